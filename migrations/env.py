@@ -1,0 +1,7 @@
+"""Runs revisions on the connection, and inside the transaction, that the store passes in."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,92 @@
+"""Check the arguments of a store's methods."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+
+from .errors import InputError, SettingsError
+from .posts import Post, is_missing, read_id, read_list, read_text
+from .settings import check_argument, number, whole
+from .times import place_in_time, read_time
+
+_LONGEST_NAME = 200
+
+
+class Moment(NamedTuple):
+    instant: str
+    day: str
+    whole_day: bool
+
+
+def count(what: str, value: Any, most: int = 10**9) -> int:
+    checked: int = check_argument(what, value, whole(1, most))
+    return checked
+
+
+def seconds(what: str, value: Any) -> float:
+    checked: float = check_argument(what, value, number(0.001, 10**7))
+    return checked
+
+
+def name(value: Any) -> str | None:
+    if value is not None and not (isinstance(value, str) and len(value) <= _LONGEST_NAME):
+        raise SettingsError(f"a topic's name must be text of up to {_LONGEST_NAME} characters")
+    return read_text(value or "").strip() or None
+
+
+def user(value: Any, what: str = "user") -> str:
+    try:
+        return read_id(value, what)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def moment(what: str, value: Any, zone: tzinfo | None) -> Moment:
+    try:
+        read = read_time(value)
+    except ValueError as error:
+        raise SettingsError(f"{what}: {error}") from None
+    whole_day = not isinstance(value, datetime) and read.tzinfo is None and read.time() == datetime.min.time()
+    return Moment(*place_in_time(read, zone), whole_day)
+
+
+def texts_and_users(texts: Any, users: Any) -> tuple[list[str | Sequence[str]], list[str | None] | None]:
+    """Texts, token lists, posts or mappings, and the author of each if any is known."""
+    if hasattr(texts, "columns") or not isinstance(texts, Iterable | Post):
+        raise InputError(f"expected a list or a column of texts, and got a {type(texts).__name__}")
+    items = [texts] if isinstance(texts, str | Post | Mapping) else list(texts)
+    authors = [users] * len(items) if users is None or isinstance(users, str | int) else list(users)
+    if len(authors) != len(items):
+        raise InputError(f"there are {len(items)} texts and {len(authors)} users; give one user for each text")
+    checked: list[str | Sequence[str]] = []
+    for index, item in enumerate(items):
+        if type(item) is not str and isinstance(item, Post | Mapping):
+            get = item.get if isinstance(item, Mapping) else item.__getattribute__
+            item, authors[index] = get("tokens") or get("text"), authors[index] or get("user")
+        try:
+            if isinstance(item, list | tuple):
+                checked.append(read_list(item, "tokens"))
+            else:
+                checked.append("" if is_missing(item) else read_text(item))
+        except ValueError as error:
+            raise InputError(f"text {index + 1}: {error}") from None
+    known = any(author is not None for author in authors)
+    return checked, [user(author) or None for author in authors] if known else None
+
+
+def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
+    checked = []
+    for position, edge in enumerate(edges, 1):
+        parts = () if isinstance(edge, str) or not isinstance(edge, Iterable) else tuple(edge)
+        if len(parts) not in (2, 3) or not (user(parts[0]) and user(parts[1])):
+            raise InputError(f"link {position} must be (user, other) or (user, other, weight), not {edge!r:.80}")
+        weight = check_argument(f"the weight of link {position}", (*parts, 1.0)[2], number(1e-6, 1e6))
+        checked.append((user(parts[0]), user(parts[1]), weight))
+    return checked
+
+
+def whom_to_forget(author: Any, post_ids: Iterable[Any] | str | int | None) -> dict[str, Any]:
+    if post_ids is None and not user(author):
+        raise SettingsError("say whom or what to forget: a user, or post ids")
+    ids = [post_ids] if isinstance(post_ids, str | int) else () if post_ids is None else post_ids
+    return {"user": user(author) or None, "post_ids": [user(post_id, "a post id") for post_id in ids]}

@@ -1,0 +1,115 @@
+"""Verbs that take posts in."""
+
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+import click
+
+from ..posts import IngestReport
+from ..settings import validate
+from ..store import Store
+from . import output
+from .options import column_options, json_option, reading_options, settings_options, split_settings, store_argument
+
+
+def _finish(report: IngestReport, summary: str, as_json: bool) -> int:
+    output.show_rejections(report)
+    click.echo(output.as_json(report, indent=True) if as_json else summary)
+    if report.failed:
+        output.note(f"{report.failed:,} posts could not be labelled; the failed_posts view says why")
+    return int(bool(report.rejected or report.failed))
+
+
+@click.command()
+@store_argument
+@click.argument("paths", nargs=-1, required=True)
+@reading_options
+@settings_options
+@json_option
+def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Store and label the posts in files, folders, or - for standard input."""
+    from ..readers import read_posts
+
+    started, settings = monotonic(), validate(split_settings(options))
+    posts = read_posts(paths, on_layout=output.note, **options)
+    # A file that cannot be read at all fails here, before a store is created.
+    first = list(islice(posts, 1))
+    output.warn_of_compiling()
+    with Store.open(store, **settings) as opened, output.progress() as progress:
+        report = opened.ingest(chain(first, posts), on_progress=progress)
+    counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
+    return _finish(report, f"{counts}, in {monotonic() - started:.1f} s", as_json)
+
+
+@click.command()
+@store_argument
+@click.argument("source", required=False)
+@click.option("--table", help="Follow this table, taking SOURCE as a SQLAlchemy URL.")
+@click.option("--key", help="The table's growing column, if that is not its primary key.")
+@click.option("--every", default=1.0, show_default=True, help="Seconds between polls.")
+@column_options
+@settings_options
+def follow(store: Path, source: str | None, table: str | None, key: str | None, every: float, **options: Any) -> None:
+    """Keep labelling a growing JSON Lines file or folder, a table, or the inbox, until Ctrl-C."""
+    from sqlalchemy.exc import ArgumentError
+
+    from ..ingest.sources import JsonLinesSource, SqlSource
+
+    settings, encoding = split_settings(options), options.pop("encoding")
+    poll: Any = source and JsonLinesSource(source, encoding=encoding, **options)
+    if table:
+        try:
+            poll = SqlSource(source or "", table, key=key, **options)
+        except (ArgumentError, ImportError) as error:
+            raise click.UsageError(f"with --table, SOURCE must be a URL such as sqlite:///posts.db ({error})") from None
+    output.warn_of_compiling()
+    with Store.open(store, **settings) as opened, suppress(KeyboardInterrupt):
+        follower = opened.follow(poll, every=every)
+        output.note(f"following {follower.name}; Ctrl-C stops")
+        said: dict[str, str | None] = {}
+        while True:
+            sleep(1)
+            status = opened.status()
+            rejection = status.sources.get(follower.name, {}).get("last_rejection")
+            news = {
+                "counts": f"{status.posts:,} posts, {status.pending:,} pending, {status.topics} topics",
+                "error": follower.error and f"failing, will retry: {follower.error}",
+                "rejection": rejection and f"rejected: {rejection}",
+            }
+            for kind, line in news.items():
+                if line and line != said.get(kind):
+                    output.note(line)
+            said = news
+
+
+@click.command()
+@store_argument
+@click.argument("inputs", nargs=-1, required=True)
+@click.option("--output", "folder", required=True, type=click.Path(path_type=Path), help="Where the Parquet files go.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler. Without one, a local cluster starts.")
+@click.option(
+    "--partition-size", default=50_000, type=click.IntRange(1, 10**6), show_default=True, help="Posts in a task."
+)
+@reading_options
+@json_option
+def backfill(
+    store: Path,
+    inputs: tuple[str, ...],
+    folder: Path,
+    scheduler: str | None,
+    partition_size: int,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Label an archive on Dask with the store's present model, into Parquet files."""
+    from ..cluster import backfill as run
+    from ..readers import read_posts
+
+    posts = read_posts(inputs, on_layout=output.note, **options)
+    with output.progress() as progress:
+        report = run(store, posts, folder, scheduler=scheduler, partition_size=partition_size, on_progress=progress)
+    counts = f"{report.accepted:,} posts in {folder}, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
+    return _finish(report, counts, as_json)

@@ -1,0 +1,109 @@
+"""Label an archive on Dask against a frozen model. Only this process touches any files."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from hashlib import blake2b
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from ..errors import MissingExtraError, StoreError
+from ..ingest.intake import checked_chunks
+from ..ingest.writer import OnProgress
+from ..posts import Checked, IngestReport
+from ..storage.occurrences import Occurrences
+from ..store import Store
+
+try:
+    import distributed
+
+    from .archive import Archive
+    from .partitions import label_partition
+except ImportError:
+    raise MissingExtraError("backfill", "cluster") from None
+
+_ATTEMPTS = 4
+_TASKS_PER_THREAD = 2
+
+
+def backfill(
+    store: str | os.PathLike[str],
+    posts: Iterable[Any],
+    output: str | os.PathLike[str],
+    *,
+    scheduler: str | None = None,
+    partition_size: int = 50_000,
+    on_progress: OnProgress | None = None,
+) -> IngestReport:
+    """Write `posts`, `post_topics` and `user_tag_history` as Parquet. A rerun skips what is done."""
+    archive, report, names = Archive(Path(output)), IngestReport(), set[str]()
+    with Store.open(store, readonly=True) as opened:
+        engine, zone = archive.frozen_engine(opened), opened.settings.zone
+    unique = _unique(chain.from_iterable(checked_chunks(posts, zone, report)), report)
+    with ExitStack() as cleanup:
+        cluster: _Cluster | None = None
+        while partition := list(islice(unique, partition_size)):
+            # Times stay out of the name: a post with none takes the time of each run.
+            content = orjson.dumps([(post.post_id, post.user_id, post.text, post.extra) for post in partition])
+            name = f"part-{len(names):06d}-{blake2b(content, digest_size=6).hexdigest()}.parquet"
+            names.add(name)
+            if not archive.has(name):
+                cluster = cluster or _Cluster(cleanup.enter_context(_connect(scheduler)), engine, archive)
+                cluster.send(name, orjson.dumps([(*post[:7], "") for post in partition]))
+            report.accepted += len(partition)
+            if on_progress:
+                on_progress("labelling", report.accepted, None)
+        if cluster:
+            cluster.collect(leaving=0)
+    archive.finish(names)
+    return report
+
+
+def _unique(posts: Iterable[Checked], report: IngestReport) -> Iterator[Checked]:
+    seen = Occurrences()
+    for post in posts:
+        if seen.count(post.post_id):
+            report.duplicates += 1
+        else:
+            yield post
+
+
+def _connect(scheduler: str | None) -> Any:
+    if scheduler is None:
+        quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
+        return distributed.Client(threads_per_worker=1, host="127.0.0.1", **quiet)
+    try:
+        return distributed.Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise StoreError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+
+
+class _Cluster:
+    """Keeps a few partitions in flight. Each can be sent again, so no worker's death loses one."""
+
+    def __init__(self, client: Any, engine: Any, archive: Archive) -> None:
+        import dask
+
+        self._client, self._archive = client, archive
+        # Data that the scheduler holds as a task outlives any worker; scattered data would not.
+        self._engine = client.compute(dask.delayed(engine, traverse=False, name=f"engine-{client.id}"))
+        self._flying: dict[Any, str] = {}
+
+    def send(self, name: str, packed: bytes) -> None:
+        self.collect(leaving=_TASKS_PER_THREAD * max(sum(self._client.nthreads().values()), 1) - 1)
+        key = f"{name}-{self._client.id}"
+        self._flying[self._client.submit(label_partition, self._engine, packed, key=key, retries=_ATTEMPTS)] = name
+
+    def collect(self, leaving: int) -> None:
+        while len(self._flying) > leaving:
+            for future in distributed.wait(list(self._flying), return_when="FIRST_COMPLETED").done:
+                name = self._flying.pop(future)
+                try:
+                    files = future.result()
+                except Exception as error:
+                    raise StoreError(f"{name} failed on the cluster: {error!r}; a rerun keeps what is done") from error
+                self._archive.add(name, files)

@@ -1,0 +1,235 @@
+"""Text, model and tagger joined up: stored rows in, an outcome out. It never sees the database."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from ..bags import PHRASE, Array, Bags, State
+from ..interests.tagger import Tagger, Tags, topic_word_tags
+from ..models import hashtags
+from ..models.choice import build_model
+from ..models.labelling import LEADING, Labels
+from ..models.terms import Fit, Lesson, Past
+from ..models.window import Batch, Tie
+from ..results import Inference, Results, Suggestion
+from ..settings import Settings
+from ..storage.arrivals import Rows
+from ..storage.labels import Outcome
+from ..text.cleaning import Cleaned
+from ..text.keywords import Extracted, Extractor
+from ..times import day_number
+
+_MOST_TIES_PER_POST = 20
+_INFER_CHUNK = 4000
+_SHOWN_WORDS = 10
+
+
+class Directory(NamedTuple):
+    """What the store knows of users, as far as a batch needs it."""
+
+    users_called: Callable[[Iterable[str]], Mapping[str, str]]
+    supplied_links: Callable[[Iterable[str]], Mapping[str, Sequence[tuple[str, float]]]]
+
+
+def _day_numbers(rows: Rows) -> Array:
+    return np.fromiter(map(day_number, rows.days), np.int32, len(rows.days))
+
+
+class Reading(NamedTuple):
+    """Posts after the text stage. Their texts are no longer held."""
+
+    rows: Rows
+    keywords: Bags
+    kinds: Array
+    markers: Bags
+    ties: list[Tie]
+
+    @classmethod
+    def join(cls, parts: Sequence["Reading"]) -> "Reading":
+        if len(parts) == 1:
+            return parts[0]
+        ties, posts = [], 0
+        for part in parts:
+            ties += [tie._replace(post=tie.post + posts) for tie in part.ties]
+            posts += part.keywords.posts
+        return cls(
+            Rows(*(list(chain(*column)) for column in zip(*(part.rows for part in parts), strict=True))),
+            Bags.join([part.keywords for part in parts]),
+            np.concatenate([part.kinds for part in parts]),
+            Bags.join([part.markers for part in parts]),
+            ties,
+        )
+
+    @property
+    def worded(self) -> Array:
+        """The positions of the posts that a model can learn from."""
+        return self.keywords.sizes.nonzero()[0]
+
+    def batch(self) -> Batch:
+        words = self.keywords.where(self.kinds != PHRASE)
+        return Batch(words, self.rows.users, _day_numbers(self.rows), self.markers, self.ties).take(self.worded)
+
+
+def _with_names_ended(texts: Sequence[str], extras: Iterable[tuple[int, Mapping[str, Any]]]) -> list[str]:
+    """Some collectors delete spaces, so that only their list of mentions shows where a name ends."""
+    ended = list(texts)
+    for index, extra in extras:
+        names = [name for name in extra.get("mentions", ())[:_MOST_TIES_PER_POST] if name]
+        if names and " " not in ended[index]:
+            longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+            ended[index] = re.sub(f"@(?:{longest_first})(?![:：])", r"\g<0> ", ended[index])
+    return ended
+
+
+class Engine:
+    def __init__(self, settings: Settings, state: State | None = None, adaptive: bool = True) -> None:
+        self.settings = settings
+        self.extractor = Extractor(
+            mode=settings.keywords,
+            segmenter=settings.segmenter,
+            stop_words=settings.stop_words,
+            user_words=settings.user_words,
+            slang=settings.slang,
+            keep_mentions=settings.keep_mentions,
+            min_keywords=settings.min_keywords,
+        )
+        self.model = build_model(settings, adaptive=adaptive)
+        self.tagger = Tagger()
+        # Held while the model's arrays may move. Sampling only changes counts in place.
+        self.reshaping = threading.Lock()
+        if state:
+            self.extractor.phrases.restore(state["phrases"])
+            self.model.restore(state["model"])
+            self.tagger.restore(state["tagger"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For scikit-learn and Dask. A store itself never pickles."""
+        return Engine, (self.settings, self.state(), self.model.recipe.adaptive)
+
+    def state(self, phrases: State | None = None) -> State:
+        """The text stage runs ahead of the model, so a caller may pass its earlier state."""
+        phrases = phrases or self.extractor.phrases.state()
+        return {"phrases": phrases, "model": self.model.state(), "tagger": self.tagger.state()}
+
+    def extract_rows(self, rows: Rows, *, learn: bool = False) -> Extracted:
+        extras = [(index, extra) for index, extra in enumerate(rows.extras) if extra]
+        return self.extractor.extract(
+            _with_names_ended(rows.texts, extras),
+            learn=learn,
+            hashtags={index: extra["hashtags"] for index, extra in extras if "hashtags" in extra},
+            tokens={index: extra["tokens"] for index, extra in extras if "tokens" in extra},
+        )
+
+    def read(self, rows: Rows, directory: Directory) -> Reading:
+        keywords, kinds, cleaned = self.extract_rows(rows, learn=True)
+        markers = [post.hashtags and [f"#{tag}" for tag in post.hashtags] for post in cleaned]
+        if self.settings.relations.get("link"):
+            markers = [[*tags, *dict.fromkeys(post.links)] for tags, post in zip(markers, cleaned, strict=True)]
+        ties = self._ties(rows, cleaned, directory) if any(rows.users) else []
+        return Reading(rows._replace(texts=()), keywords, kinds, Bags.of(markers), ties)
+
+    def _ties(self, rows: Rows, cleaned: Sequence[Cleaned], directory: Directory) -> list[Tie]:
+        named: list[tuple[int, str, str]] = []
+        for index, (post, extra, user) in enumerate(zip(cleaned, rows.extras, rows.users, strict=True)):
+            if user and (extra or post.mentions or post.answered):
+                if answered := extra and extra.get("reply_to_user") or post.answered:
+                    named.append((index, answered, "reply"))
+                mentions = dict.fromkeys([*extra.get("mentions", ()), *post.mentions] if extra else post.mentions)
+                named += [(index, name, "mention") for name in mentions][:_MOST_TIES_PER_POST]
+        known = directory.users_called({name for _, name, _ in named}) if named else {}
+        ties = [Tie(index, known.get(name, name), relation, 1.0) for index, name, relation in named]
+        ties = [tie for tie in ties if tie.other != rows.users[tie.post]]
+        if self.settings.model == "ugtm":
+            supplied = directory.supplied_links(set(filter(None, rows.users)))
+            for index, user in enumerate(rows.users if supplied else ()):
+                ties += [Tie(index, other, "follow", weight) for other, weight in supplied.get(user or "", ())]
+        return ties
+
+    def begin(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> None:
+        if len(reading.worded):
+            with self.reshaping:
+                if afresh:
+                    self.model.begin_afresh(reading.batch(), *afresh)
+                else:
+                    self.model.begin(reading.batch())
+
+    def sample(self, reading: Reading) -> None:
+        if len(reading.worded):
+            self.model.sample()
+
+    def finish(self, reading: Reading) -> tuple[Outcome, Lesson]:
+        rows, keywords, worded = reading.rows, reading.keywords, reading.worded
+        topics = np.zeros((keywords.posts, LEADING), np.int32)
+        shares = np.zeros(topics.shape, np.float32)
+        focus, novelty = np.ones(len(keywords.ids), np.float32), np.ones(keywords.posts, np.float32)
+        changed, lesson = np.ones(keywords.posts, np.bool_), Lesson()
+        if len(worded):
+            with self.reshaping:
+                lesson = self.model.finish()
+            topics[worded], shares[worded], focus[reading.kinds != PHRASE] = lesson.labels
+            novelty[worded], changed[worded] = lesson.novelty, lesson.labels.topics[:, 0] > 0
+        tags = self._tag(self.tagger, rows, keywords, reading.kinds, Labels(topics, shares, focus), novelty)
+        places = worded.tolist()
+        links = lesson.ties
+        if len(places) < keywords.posts:
+            links = [Tie(places[post], *rest) for post, *rest in links]  # type: ignore[arg-type]
+            links += [tie for tie in reading.ties if keywords.starts[tie.post] == keywords.starts[tie.post + 1]]
+        spelt = np.array([*tags.terms, ""], object)[tags.ids]
+        as_json = [orjson.dumps(words).decode() for words in keywords.lists()]
+        return Outcome(as_json, changed, topics, shares, spelt, tags.weights, links), lesson
+
+    def _tag(self, tagger: Tagger, rows: Rows, keywords: Bags, kinds: Array, labels: Labels, novelty: Array) -> Tags:
+        if self.settings.preset:
+            return topic_word_tags(list(map(self._words_of, labels.topics[:, 0].tolist())), labels.shares[:, 0])
+        names = [extra and extra.get("user_name") or None for extra in rows.extras]
+        return tagger.tag(keywords, kinds, labels.focus, novelty, rows.users, names, _day_numbers(rows))
+
+    def label_frozen(self, rows: Rows, tagger: Tagger) -> tuple[Bags, Labels, Tags]:
+        """Keywords and labels as `infer` gives them, and tags. Only the given tagger changes."""
+        extracted = self.extract_rows(rows)
+        labels = self.model.infer(extracted.for_models(), rows.users)
+        focus = np.ones(len(extracted.kinds), np.float32)
+        focus[extracted.kinds != PHRASE] = labels.focus
+        labels, novelty = labels._replace(focus=focus), np.ones(len(rows.seqs), np.float32)
+        return (
+            extracted.keywords,
+            labels,
+            self._tag(tagger, rows, extracted.keywords, extracted.kinds, labels, novelty),
+        )
+
+    def extract(self, texts: Sequence[str | Sequence[str]]) -> Extracted:
+        """A list of strings in place of a text is a post that is already split."""
+        tokens = {index: text for index, text in enumerate(texts) if not isinstance(text, str)}
+        return self.extractor.extract([text if isinstance(text, str) else "" for text in texts], tokens=tokens)
+
+    def infer(self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None) -> Results[Inference]:
+        results: Results[Inference] = Results(Inference._fields)
+        for start in range(0, len(texts), _INFER_CHUNK):
+            extracted = self.extract(texts[start : start + _INFER_CHUNK])
+            with self.reshaping:
+                labels = self.model.infer(extracted.for_models(), users and users[start : start + _INFER_CHUNK])
+                words = {topic: self._words_of(topic) for topic in set(labels.topics[:, 0].tolist())}
+            shares = labels.shares.astype(np.float64).round(4).tolist()
+            for topics, parts, keywords in zip(labels.topics.tolist(), shares, extracted.keywords.lists(), strict=True):
+                mixture = dict(zip(topics, parts, strict=True))
+                mixture.pop(0, None)
+                results.append(Inference(topics[0] or None, mixture, words[topics[0]].copy(), keywords))
+        return results
+
+    def _words_of(self, topic: int) -> list[str]:
+        ids = self.model.topics.ids.tolist()
+        if not topic or topic not in ids:
+            return []
+        slot = ids.index(topic)
+        return [word for word, _ in self.model.top_words(slot)[:_SHOWN_WORDS]]
+
+    def suggest_hashtags(self, text: str | Sequence[str], user: str | None, limit: int) -> Results[Suggestion]:
+        words = self.extract([text]).for_models()
+        with self.reshaping:
+            found = hashtags.suggest(self.model.window, words, user, limit)
+        return Results(Suggestion._fields, map(Suggestion._make, found))

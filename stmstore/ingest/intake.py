@@ -1,0 +1,106 @@
+"""Check posts and commit them as pending, from one caller or from many threads at once."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+from ..errors import BacklogFullError, InputError
+from ..posts import Checked, Checker, IngestReport, Post, Rejection
+from ..storage import arrivals
+from ..storage.database import Database
+
+_CHUNK = 20_000
+
+
+def as_posts(posts: Any) -> Iterable[Any]:
+    """What `ingest` and `submit` take: posts, one post alone, a file's path, or a data frame."""
+    if isinstance(posts, list):
+        return posts
+    if isinstance(posts, str | Post | Mapping):
+        return [posts]
+    if isinstance(posts, os.PathLike) or hasattr(posts, "columns") and hasattr(posts, "shape"):
+        from ..readers import read_posts
+
+        return read_posts(posts)
+    if isinstance(posts, bytes) or not isinstance(posts, Iterable):
+        raise InputError(f"expected posts, a data frame or a path, and got a {type(posts).__name__}")
+    return posts
+
+
+def checked_chunks(posts: Any, zone: tzinfo | None, report: IngestReport) -> Iterator[list[Checked]]:
+    """Good posts in chunks of bounded size. If the input fails, those read so far come first."""
+    check, chunk, characters = Checker(zone).check, list[Checked](), 0
+    try:
+        for position, item in enumerate(as_posts(posts), 1):
+            row = check(item, position)
+            if isinstance(row, Rejection):
+                report.reject(row)
+                continue
+            chunk.append(row)
+            characters += len(row.text)
+            if len(chunk) >= _CHUNK or characters >= arrivals.MOST_CHARACTERS:
+                yield chunk
+                chunk, characters = [], 0
+    except Exception:
+        if chunk:
+            yield chunk
+        raise
+    if chunk:
+        yield chunk
+
+
+@dataclass
+class _Request:
+    posts: list[Checked]
+    report: IngestReport
+    done: bool = False
+    error: BaseException | None = None
+
+
+class GroupCommit:
+    """Whichever thread gets to the database first commits for all that are waiting."""
+
+    def __init__(self, database: Database, max_backlog: Callable[[], int]) -> None:
+        self._database, self._max_backlog = database, max_backlog
+        self._waiting: list[_Request] = []
+        self._changed = threading.Condition()
+        self._committing = False
+
+    def submit(self, posts: list[Checked], report: IngestReport) -> None:
+        request = _Request(posts, report)
+        with self._changed:
+            self._waiting.append(request)
+            self._changed.wait_for(lambda: request.done or not self._committing)
+            group = [] if request.done else self._waiting
+            if group:
+                self._waiting, self._committing = [], True
+        if group:
+            self._commit(group)
+        if request.error:
+            raise request.error
+
+    def _commit(self, group: list[_Request]) -> None:
+        try:
+            with self._database.write() as session:
+                room = self._max_backlog() - arrivals.backlog(session)
+                for request in group:
+                    if len(request.posts) > room:
+                        request.error = BacklogFullError(
+                            f"{len(request.posts):,} posts refused: the backlog has room for {max(room, 0):,} more; "
+                            "let follow() catch up, or raise max_backlog"
+                        )
+                    else:
+                        arrivals.stage(session, request.posts, request.report)
+                        room -= len(request.posts)
+        except BaseException as error:
+            for request in group:
+                request.error = error
+        finally:
+            with self._changed:
+                for request in group:
+                    request.done = True
+                self._committing = False
+                self._changed.notify_all()

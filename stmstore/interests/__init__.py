@@ -1,0 +1,1 @@
+"""Labelled posts to user tags."""

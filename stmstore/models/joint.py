@@ -1,0 +1,59 @@
+"""Extended LDA and IBTM over one table of word counts, so that a topic is the same to both."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..bags import Array
+from . import kernels
+from .stream import StreamModel
+from .terms import Recipe, Run
+from .window import BITERMS, UNASSIGNED, WORDS, Batch
+
+_BETA = 0.21
+_MOST_SMOOTHING = 9000
+_TIMES_THE_MEAN = 2
+_ALWAYS_ALLOWED = 0.035
+_LEAST_QUOTA = 28
+_BITERMS_PER_WORD = 2
+# IBTM's alpha as a share of the mean topic, which keeps small topics from dying out.
+_EVENNESS = 0.05
+
+
+class JointModel(StreamModel):
+    def __init__(self, recipe: Recipe, slots: int | None = None) -> None:
+        super().__init__(recipe, slots)
+        self.alpha = recipe.alpha or 0.2
+        self.redraws = {WORDS: 12, BITERMS: 22}
+
+    @property
+    def beta(self) -> float:
+        """A high beta makes better topics, until its sum over the vocabulary drowns the small ones."""
+        return self.recipe.beta or min(_BETA, _MOST_SMOOTHING / max(len(self.window.words), 1))
+
+    def _quotas(self, sizes: Array) -> Array:
+        """Long posts would otherwise make most of the biterms."""
+        most = np.maximum(_LEAST_QUOTA, _BITERMS_PER_WORD * sizes)
+        return np.minimum(sizes * (sizes - 1) // 2, most)  # type: ignore[no-any-return]
+
+    def _appetites(self) -> Array:
+        """Left alone, the largest topic of a long stream swallows the rest. So past a share it is held back."""
+        share = max(_TIMES_THE_MEAN / max(int(np.count_nonzero(self.topics.ids)), 1), _ALWAYS_ALLOWED)
+        restraint = np.minimum((share * self.totals.sum() + 1) / (self.totals + 1), 1)
+        appetite = self.open * restraint * restraint if self.recipe.adaptive else self.open
+        return np.array([appetite, appetite], np.float32)
+
+    def _admit(self, batch: Batch, first: int) -> None:
+        sizes = batch.words.sizes
+        quotas = self._quotas(sizes) * (self.window.posts["counted"][first:] > 0)
+        lefts, rights = np.empty((2, quotas.sum()), np.uint8)
+        kernels.pair_up(sizes, quotas, lefts, rights, self.random)
+        self.window.biterms.extend(quotas, left=lefts, right=rights, slot=UNASSIGNED)
+
+    def redraw(self, plan: Sequence[Run]) -> None:
+        biterm_alpha = self.recipe.alpha or 1 + _EVENNESS * len(self.window.biterms) / self.recipe.topics
+        kernels.sample_joint(
+            np.array(plan, np.float64).reshape(-1, 4), *self.window.assignments(),
+            self.counts, self.totals, self.biterm_totals, self._appetites(),
+            self.alpha, biterm_alpha, len(self.window.words), self._scratch, self.random,
+        )  # fmt: skip

@@ -1,0 +1,38 @@
+"""Decide which slots of a fit to merge.
+
+A Gibbs sampler cannot part two subjects that began in one slot. So a fit starts with spare slots,
+and then merges the most alike.
+"""
+
+import numpy as np
+
+from ..bags import Array
+
+# Above this overlap of their words, two slots are one topic however few topics that leaves.
+_DUPLICATE = 0.7
+
+
+def merge_slots(counts: Array, is_open: Array, wanted: int, protected: Array) -> Array:
+    """Each slot's new home, so that at most `wanted` open ones remain besides the `protected`."""
+    homes = np.arange(counts.shape[1])
+    # Whole numbers make the product exact, whatever library and threads compute it.
+    roots = np.rint(16 * np.sqrt(counts[counts.sum(axis=1) > 0], dtype=np.float64))
+    overlaps = roots.T @ roots
+    sizes = overlaps.diagonal() + 1
+    overlaps = overlaps / np.sqrt(np.outer(sizes, sizes))
+    free = (is_open > 0) & ~protected
+    while free.sum() > 1:
+        pairs = np.triu(np.outer(free, free), 1)
+        if free.sum() <= wanted:
+            pairs &= overlaps > _DUPLICATE
+        if not pairs.any():
+            break
+        # Ward's criterion: small or alike slots are the cheapest to merge.
+        costs = np.outer(sizes, sizes) / np.add.outer(sizes, sizes) * (1 - overlaps) ** 2
+        pair = np.unravel_index(np.where(pairs, costs, np.inf).argmin(), costs.shape)
+        lost, kept = sorted(map(int, pair), key=sizes.__getitem__)
+        merged = (sizes[kept] * overlaps[kept] + sizes[lost] * overlaps[lost]) / (sizes[kept] + sizes[lost])
+        overlaps[kept] = overlaps[:, kept] = merged
+        sizes[kept] += sizes[lost]
+        homes[homes == lost], free[lost] = kept, False
+    return homes

@@ -1,0 +1,84 @@
+"""Records from JSON Lines, and from JSON documents of any size."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import orjson
+
+from .files import bounded_lines, line_fault
+from .records import Fault, Record, unpack
+
+LARGEST_VALUE = 256_000_000
+_BLOCK = 1 << 20
+_DECODER = json.JSONDecoder(strict=False)
+_BETWEEN_VALUES = re.compile(r"[\s,\[\];\ufeff\x1a]*")
+SCRIPT_PREFIX = re.compile(r"\ufeff?window\.YTD\.[\w.]+ ?= ?")
+"""X's archive wraps its JSON in an assignment."""
+
+
+def _fault(error: Exception) -> Fault:
+    if isinstance(error, RecursionError):
+        return Fault("the JSON is nested too deeply")
+    return Fault(f"not valid JSON: {getattr(error, 'msg', error)}".removesuffix(" starting at").removesuffix(" at"))
+
+
+def line_records(number: int, line: str, encoding: str) -> list[Record]:
+    try:
+        value: Any = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        if not line.strip(" \t\n\r,[]\0\x1a\u3000"):
+            return []
+        if fault := line_fault(line, encoding):
+            return [(number, Fault(fault))]
+        # Collectors write NaN, half emoji and trailing commas, which only the slower parser takes.
+        try:
+            value = _DECODER.decode(line.strip().rstrip(","))
+        except (ValueError, RecursionError) as error:
+            return [(number, _fault(error))]
+    if type(value) is dict and "text" in value:
+        return [(number, value)]
+    return [(number, record) for record in unpack(value)]
+
+
+def json_lines(file: TextIO) -> Iterator[Record]:
+    encoding = file.encoding
+    for number, line in enumerate(bounded_lines(file), 1):
+        yield from line_records(number, line, encoding)
+
+
+def json_document(file: TextIO) -> Iterator[Record]:
+    """The items of a top-level array one at a time, or values that follow one another."""
+    text, line = file.read(_BLOCK), 1
+    at = counted = prefix.end() if (prefix := SCRIPT_PREFIX.match(text)) else 0
+    while True:
+        at = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            if len(text) - at > LARGEST_VALUE:
+                yield (
+                    line,
+                    Fault(f"one JSON value runs past the limit of {LARGEST_VALUE:,} characters; use JSON Lines"),
+                )
+                return
+            wrong_at = getattr(error, "pos", at)
+            cut_short = wrong_at > len(text) - 20 or "Unterminated" in str(error)
+            if cut_short and (more := file.read(max(_BLOCK, len(text) - at))):
+                text, at, counted = text[at:] + more, 0, 0
+                continue
+            if at < len(text):
+                yield (
+                    line + text.count("\n", at, wrong_at),
+                    Fault(f"{_fault(error)}; the rest of the file was not read"),
+                )
+            return
+        undecoded = (
+            line_fault(text[at:end], file.encoding)
+            if end - at < _BLOCK
+            else line_fault(text[at : at + _BLOCK], file.encoding)
+        )
+        yield from ([(line, Fault(undecoded))] if undecoded else ((line, record) for record in unpack(value)))
+        at = end

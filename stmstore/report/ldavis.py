@@ -1,0 +1,43 @@
+"""Export the live topics to pyLDAvis."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import MissingExtraError, StoreError
+from ..ingest.engine import Engine
+
+_MOST_WORDS = 20_000
+
+
+def prepare(engine: Engine) -> Any:
+    try:
+        import pyLDAvis
+    except ImportError:
+        raise MissingExtraError("to_pyldavis", "ldavis") from None
+    model = engine.model
+    with engine.reshaping:
+        slots = ((model.topics.ids > 0) & (model.totals > 0)).nonzero()[0]
+        slots = slots[model.topics.ids[slots].argsort()]
+        ids, names = model.topics.ids[slots], list(model.window.words.names)
+        counts = model.counts[: len(names)][:, slots].astype(np.float64)
+    if len(slots) < 2:
+        raise StoreError("pyLDAvis needs a store with at least two live topics")
+    uses = counts.sum(axis=1)
+    rows = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), _MOST_WORDS)]
+    counts = counts[rows].T + 1e-6
+    sizes = counts.sum(axis=1)
+    # pyLDAvis wants documents only for the topics' sizes, so one of each topic's size stands in.
+    prepared = pyLDAvis.prepare(
+        counts / sizes[:, None], np.eye(len(slots)), sizes, [names[row] for row in rows], uses[rows],
+        mds=_place_topics, sort_topics=False, n_jobs=1,
+    )  # fmt: skip
+    prepared.topic_coordinates["topic_id"] = ids
+    return prepared
+
+
+def _place_topics(topics: Any) -> Any:
+    """pyLDAvis's own placement can return complex numbers, which its page cannot hold."""
+    from pyLDAvis import js_PCoA
+
+    return np.real(js_PCoA(topics))

@@ -1,0 +1,1 @@
+"""Schema, transactions, queries and checkpoints: the only place with SQL."""

@@ -1,0 +1,171 @@
+"""Posts on their way in: stored as pending, then read back in the order that they are learned."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from itertools import accumulate, takewhile
+from typing import Any, NamedTuple
+
+import orjson
+
+from ..posts import Checked, IngestReport
+from .database import ERA_BITS, FAILED, PENDING, Session, to_json
+
+MOST_CHARACTERS = 2_000_000
+"""The most text that one batch holds in memory, give or take a post."""
+
+Position = tuple[str, int]
+START: Position = ("", 0)
+
+
+class Rows(NamedTuple):
+    """Stored posts, column by column."""
+
+    seqs: Sequence[int] = ()
+    users: Sequence[str | None] = ()
+    times: Sequence[str] = ()
+    days: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    extras: Sequence[dict[str, Any] | None] = ()
+    states: Sequence[int] = ()
+    topics: Sequence[int] = ()
+
+
+def id_hash(post_id: str) -> str:
+    return b64encode(blake2b(post_id.encode(), digest_size=12).digest()).decode()
+
+
+def horizon(session: Session) -> int:
+    """The highest sequence number given out so far."""
+    return int(session.value("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'post'"))
+
+
+def backlog(session: Session) -> int:
+    return int(session.value("SELECT posts FROM status WHERE state = ?", PENDING))
+
+
+def stage(session: Session, posts: Sequence[Checked], report: IngestReport) -> None:
+    fresh = posts
+    if session.value("SELECT 1 FROM gone LIMIT 1"):
+        hashes = [id_hash(post.post_id) for post in posts]
+        sql = "SELECT value FROM json_each(?) CROSS JOIN gone ON id_hash = value"
+        gone = {found for (found,) in session.rows(sql, to_json(hashes))}
+        fresh = [post for post, hashed in zip(posts, hashes, strict=True) if hashed not in gone]
+    since = horizon(session) + 1
+    accepted = session.run_on(
+        "INSERT OR IGNORE INTO post (era, post_id, user_id, posted_at, day, text, extra) "
+        f"SELECT {since >> ERA_BITS}, column1, nullif(column2, ''), column3, column4, column5, nullif(column6, '') "
+        "FROM ({rows})",
+        [post[:6] for post in fresh],
+    )
+    if accepted:
+        session.count({PENDING: accepted})
+        _note_names(session, fresh, since)
+    if accepted < len(fresh):
+        differing = session.rows(
+            "SELECT given.key FROM json_each(?) AS given CROSS JOIN post "
+            "ON post_id = json_extract(given.value, '$[0]') WHERE text != json_extract(given.value, '$[1]')",
+            to_json([(post.post_id, post.text) for post in fresh]),
+        )
+        for (index,) in differing:
+            report.conflict(fresh[index].place, fresh[index].post_id)
+    report.accepted += accepted
+    report.duplicates += len(posts) - accepted
+
+
+def _note_names(session: Session, posts: Sequence[Checked], since: int) -> None:
+    """Record what mentions call each author, and point earlier mentions of that name at them."""
+    names = {post.user_name: post.user_id for post in reversed(posts) if post.user_name and post.user_id}
+    if not names or not session.run_on(
+        "INSERT OR IGNORE INTO alias {rows}", [(*pair, since) for pair in names.items()]
+    ):
+        return
+    edges = session.rows(
+        "SELECT era, post, value, alias.user_id, other, relation, weight FROM json_each(?) "
+        "CROSS JOIN alias ON name = value CROSS JOIN link ON link.user_id = value "
+        "WHERE since = ? AND alias.user_id != value AND relation IN ('mention', 'reply') "
+        "AND NOT EXISTS (SELECT 1 FROM post WHERE post.user_id = value)",
+        to_json(list(names)),
+        since,
+    )
+    for era, post, name, user, other, relation, weight in edges:
+        sql = "DELETE FROM link WHERE (era, user_id, post, other, relation) = (?, ?, ?, ?, ?)"
+        for ends in ((name, other), (other, name)):
+            session.run(sql, era, ends[0], post, ends[1], relation)
+        save_links(session, [(era, user, post, other, relation, weight)])
+
+
+def save_links(session: Session, links: Sequence[tuple[int, str | None, int, str, str, float]]) -> None:
+    """Add (era, user, post, other, relation, weight) edges, in both directions."""
+    session.run_on(
+        "INSERT INTO link SELECT column1, iif(n = 1, column2, column4), column3, iif(n = 1, column4, column2), "
+        "column5, column6 FROM ({rows}) CROSS JOIN place WHERE n <= 2 "
+        "ON CONFLICT DO UPDATE SET weight = excluded.weight + iif(era < 0, 0, weight)",
+        links,
+    )
+
+
+def next_pending(session: Session, after: Position, limit: int) -> list[int]:
+    """The sequence numbers of the next pending posts, by time and then by arrival."""
+    seqs: list[int] = []
+    # Two seeks, since SQLite would rescan every post that shares the last one's time.
+    for condition, keys in (("posted_at = ? AND seq > ?", after), ("posted_at > ?", after[:1])):
+        seqs += orjson.loads(
+            session.value(
+                "SELECT json_group_array(seq) FROM (SELECT seq FROM post INDEXED BY post_pending "
+                f"WHERE state = 0 AND {condition} ORDER BY posted_at, seq LIMIT ?)",
+                *keys,
+                limit - len(seqs),
+            )
+        )
+    return seqs
+
+
+def that_fit(session: Session, seqs: list[int]) -> list[int]:
+    """As many of the first posts as one batch may hold."""
+    if len(seqs) < 20:
+        return seqs
+    sql = "SELECT json_group_array(coalesce((SELECT length(text) FROM post WHERE seq = value), 0)) FROM json_each(?)"
+    before = accumulate(orjson.loads(session.value(sql, to_json(seqs))), initial=0)
+    return seqs[: len(list(takewhile(MOST_CHARACTERS.__gt__, before)))]
+
+
+def fetch(session: Session, seqs: Sequence[int]) -> Rows:
+    """Those of the posts that still exist, in the order given. One step, so one wait for the GIL."""
+    columns = ("seq", "user_id", "posted_at", "day", "text", "json(extra)", "state", "coalesce(topic, 0)")
+    arrays = ", ".join(f"json_group_array({column})" for column in columns)
+    (row,) = session.rows(f"SELECT {arrays} FROM json_each(?) CROSS JOIN post ON seq = value", to_json(seqs))
+    return Rows(*map(orjson.loads, row))
+
+
+def users_called(session: Session, names: Iterable[str], as_of: int) -> dict[str, str]:
+    sql = "SELECT json_group_object(value, user_id) FROM json_each(?) CROSS JOIN alias ON name = value WHERE since <= ?"
+    found: dict[str, str] = orjson.loads(session.value(sql, to_json(list(names)), as_of))
+    return found
+
+
+def supplied_links(session: Session, users: Iterable[str], each: int) -> dict[str, list[tuple[str, float]]]:
+    """The strongest edges that the app has supplied for each user, in either direction."""
+    links: dict[str, list[tuple[str, float]]] = {}
+    if session.value("SELECT 1 FROM link WHERE era = -1 LIMIT 1"):
+        sql = "SELECT other, weight FROM link WHERE era = -1 AND user_id = ? ORDER BY 2 DESC, 1 LIMIT ?"
+        links = {user: list(session.rows(sql, user, each)) for user in users}
+    return links
+
+
+def supply_links(session: Session, links: Sequence[tuple[str, str, float]]) -> None:
+    """Supplied edges belong to no post, and take era -1. Supplying one again replaces its weight."""
+    save_links(session, [(-1, user, 0, other, "follow", weight) for user, other, weight in links])
+
+
+def set_aside(session: Session, seq: int, cause: str) -> None:
+    session.run("UPDATE post SET state = ? WHERE seq = ?", FAILED, seq)
+    session.run("INSERT OR REPLACE INTO failure VALUES (?, ?)", seq, cause)
+    session.count({PENDING: -1, FAILED: 1})
+
+
+def retry_failed(session: Session) -> int:
+    posts = session.run("UPDATE post SET state = ? WHERE seq IN (SELECT post FROM failure)", PENDING)
+    session.run("DELETE FROM failure")
+    session.count({PENDING: posts, FAILED: -posts})
+    return posts

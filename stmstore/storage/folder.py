@@ -1,0 +1,117 @@
+"""Recognise, lock, create and upgrade a store's folder."""
+
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from ..errors import StorageError, StoreError, StoreLockedError
+from .database import FILE_NAME, Session, connect
+
+REVISIONS = ("0001",)
+_APPLICATION_ID = int.from_bytes(b"STMS")
+_LOCK_NAME = "writer.lock"
+_OLDEST_SQLITE = (3, 35)
+_SYSTEM_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", ".gitkeep", ".gitignore"}
+_HALF_LIVES_KEPT = 40
+
+# Alembic keeps its context in module globals.
+_migrating = threading.Lock()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a folder's entries durable. Windows has no such call, and needs none."""
+    if os.name != "nt":
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def write_durably(path: Path, *parts: Any) -> None:
+    with path.open("wb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def revision_of(folder: Path) -> str | None:
+    """The store's schema revision, or None if one may be created here. Nothing is changed."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(f"stmstore needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}")
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        raise StoreError(f"{folder} is a file; a store is a folder")
+    names = {entry.name for entry in folder.iterdir()} - _SYSTEM_CLUTTER
+    revision = _read_revision(folder, names) if FILE_NAME in names else None
+    if revision is None and any(not name.startswith((FILE_NAME, _LOCK_NAME)) for name in names):
+        raise StoreError(f"{folder} is not a store and is not empty; choose a new or empty folder")
+    if revision not in (None, *REVISIONS):
+        raise StoreError(f"{folder} was written by a newer stmstore (format {revision}); upgrade stmstore")
+    return revision
+
+
+def _read_revision(folder: Path, names: set[str]) -> str | None:
+    # Without a WAL nobody has the file open, and an immutable connection creates no side files.
+    mode = "mode=ro" if f"{FILE_NAME}-wal" in names else "immutable=1"
+    try:
+        with closing(connect(folder / FILE_NAME, mode)) as connection:
+            if connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID:
+                return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+            if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                return None
+    except sqlite3.Error as error:
+        if f"{FILE_NAME}-journal" in names and names <= {FILE_NAME, f"{FILE_NAME}-journal", _LOCK_NAME}:
+            return None  # Killed while the new, empty file was being switched to WAL mode.
+        raise StorageError(f"{folder / FILE_NAME} is not a store's database, or is damaged: {error}") from error
+    raise StoreError(f"{folder} is not a store: its {FILE_NAME} belongs to another program")
+
+
+def lock_for_writing(folder: Path) -> Any:
+    """Create the folder if need be, and return the held lock."""
+    from filelock import FileLock, Timeout
+
+    try:
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            sync_folder(folder.parent)
+        lock = FileLock(folder / _LOCK_NAME, thread_local=False)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise StoreLockedError(
+            f"{folder} already has a writer; open it with readonly=True, or hand it posts through an Inbox"
+        ) from None
+    except OSError as error:
+        raise StorageError(f"cannot write to {folder}: {error.strerror}") from error
+    return lock
+
+
+def migrations_folder() -> Path:
+    """Inside the package in a wheel; beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return next(path for path in (package / "migrations", package.parent / "migrations") if path.is_dir())
+
+
+def upgrade(session: Session) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": session.connection})
+    config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
+    with _migrating:
+        command.upgrade(config, "head")
+    session.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+
+
+def save_settings(session: Session, settings: dict[str, Any]) -> None:
+    half_life = settings["half_life"]
+    if session.get("settings", {}).get("half_life") != half_life:
+        # A table, since not every SQLite has pow(). Age -1 stands for any age past its end.
+        ages = [(age, 0.5 ** (age / half_life)) for age in range(_HALF_LIVES_KEPT * half_life)]
+        session.run("DELETE FROM fade")
+        session.run_on("INSERT INTO fade {rows}", [(-1, 0.5**_HALF_LIVES_KEPT), *ages])
+    session.put("settings", settings)

@@ -1,0 +1,168 @@
+"""Read-only questions about topics, users and the store itself."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import orjson
+from sqlalchemy.exc import DBAPIError
+
+from ..errors import QueryError
+from ..results import LabelledPost, Neighbour, Results, Status, Tag, Topic
+from ..times import place_in_time
+from . import log
+from .database import Database, Parameters, Session, to_json
+
+SOURCE = "source:"
+"""The prefix of the meta keys that hold each source's cursor and health."""
+
+TAG_HISTORY = (
+    "SELECT day, tag, topic_id, weight, posts FROM user_tag_history WHERE user_id = ? ORDER BY day, weight DESC"
+)
+_LAST = "(SELECT seq, post_id, extra FROM post WHERE state IN (1, 2) ORDER BY seq DESC LIMIT ?)"
+LAST_POSTS = f"SELECT posts.*, extra FROM {_LAST} CROSS JOIN posts USING (post_id) ORDER BY seq"
+LAST_MIXTURES = f"SELECT post_id, topic_id, probability FROM {_LAST} CROSS JOIN post_topics USING (post_id)"
+
+_SIMILARITY_ERAS = 4
+
+
+class Row(tuple[Any, ...]):
+    """A tuple whose cells also answer to their column's name, as a key or an attribute."""
+
+    __slots__ = ()
+    _fields: tuple[str, ...] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            if key not in self._fields:
+                raise KeyError(key)
+            key = self._fields.index(key)
+        return super().__getitem__(key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._fields:
+            raise AttributeError(name)
+        return self[name]
+
+    def __reduce__(self) -> Any:
+        return tuple, (tuple(self),)
+
+    def keys(self) -> tuple[str, ...]:
+        return self._fields
+
+
+def row_type(columns: Iterable[str]) -> type[Row]:
+    return type("Row", (Row,), {"_fields": tuple(columns), "__slots__": ()})
+
+
+def _bindable(value: Any) -> Any:
+    """NumPy scalars would silently bind as blobs, and times must look like the stored ones."""
+    if isinstance(value, datetime):
+        return place_in_time(value, None)[0]
+    if isinstance(value, date):
+        return value.isoformat()
+    return value.item() if type(value).__module__ == "numpy" else value
+
+
+@contextmanager
+def stream_sql(database: Database, sql: str, parameters: Parameters) -> Iterator[tuple[list[str], Iterator[Any]]]:
+    """A caller's own statement: its column names, and its rows as they come."""
+    if isinstance(parameters, str):
+        raise QueryError("parameters must be a list or a mapping, such as ['alice']")
+    if isinstance(parameters, Mapping):
+        bound: Any = {name: _bindable(value) for name, value in parameters.items()}
+    else:
+        bound = tuple(map(_bindable, parameters))
+    with database.read() as session:
+        cursor = session.connection.connection.cursor()
+        try:
+            cursor.execute(sql, bound)
+            yield [column[0] for column in cursor.description or ()], iter(cursor)  # type: ignore[call-overload]
+        except (DBAPIError, sqlite3.Error, sqlite3.Warning, OverflowError, UnicodeEncodeError) as error:
+            writes = any(sign in str(error) for sign in ("readonly", "authoriz", "is a view", "within a transaction"))
+            raise QueryError(f"sql only reads: {error}" if writes else f"SQL error: {error}") from None
+        finally:
+            cursor.close()
+
+
+def run_sql(database: Database, sql: str, parameters: Parameters) -> Results[Row]:
+    with stream_sql(database, sql, parameters) as (columns, rows):
+        return Results(columns, map(row_type(columns), rows))
+
+
+def topics(session: Session, *, retired: bool) -> Results[Topic]:
+    rows = session.rows("SELECT * FROM topics WHERE ? OR NOT retired ORDER BY posts DESC, topic_id", retired)
+    found = (Topic(i, name, orjson.loads(words), size, a, b, bool(over)) for i, name, words, size, a, b, over in rows)
+    return Results(Topic._fields, found)
+
+
+def rename_topic(session: Session, topic: int, name: str | None) -> bool:
+    return session.run("UPDATE topic SET name = ? WHERE id = ?", name, topic) > 0
+
+
+def user_id(session: Session, user: str) -> str:
+    """An author's id, given either that or the name that mentions use."""
+    sql = "SELECT user_id FROM alias WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM interest WHERE user_id = ?1)"
+    return str(session.value(sql, user) or user)
+
+
+def user_tags(session: Session, user: str, day: int | None, limit: int) -> Results[Tag]:
+    wanted = "SELECT tag, weight FROM {} WHERE user_id = ? AND rank <= ? ORDER BY rank"
+    if day is None:
+        rows = session.rows(wanted.format("user_tags"), user, limit)
+    else:
+        # The view's own text, reading a clock that is set to that day.
+        view = session.value("SELECT sql FROM sqlite_master WHERE name = 'user_tags'").partition(" AS\n")[2]
+        clock = "WITH clock (today, horizon) AS (VALUES (?, ?)) "
+        rows = session.rows(clock + wanted.format(f"({view})"), day, day, user, limit)
+    return Results(Tag._fields, map(Tag._make, rows))
+
+
+def influences(session: Session, user: str) -> Results[Neighbour]:
+    sql = "SELECT other_user_id, share FROM user_influences WHERE user_id = ? ORDER BY 2 DESC, 1"
+    return Results(Neighbour._fields, map(Neighbour._make, session.rows(sql, user)))
+
+
+def recent_interests(session: Session, user: str) -> Sequence[tuple[str, int, str, str, float]]:
+    """(user, topic, two leading tags, fading) for the latest posts, and for all of this user's."""
+    era = (session.value("SELECT max(era) FROM interest") or 0) - _SIMILARITY_ERAS
+    select = "SELECT user_id, topic, tag1, tag2, factor FROM faded_interest WHERE"
+    return session.rows(f"{select} era >= ?1 UNION ALL {select} +era < ?1 AND user_id = ?2", era, user)
+
+
+def today(session: Session) -> str | None:
+    day = session.value("SELECT today FROM clock WHERE EXISTS (SELECT 1 FROM topic_day)")
+    return None if day is None else (date(1970, 1, 1) + timedelta(day)).isoformat()
+
+
+def latest_labelled(session: Session, limit: int) -> Sequence[tuple[str, int, str]]:
+    """(day, topic, keywords) of the latest posts up to the stream's own date, oldest first."""
+    sql = (
+        "SELECT day, topic, keywords FROM json_each(?) CROSS JOIN post ON seq = value "
+        "WHERE topic AND day <= ? ORDER BY posted_at, seq"
+    )
+    return session.rows(sql, to_json(log.latest_posts(session, limit)), today(session))
+
+
+def labelled_posts(session: Session, seqs: Sequence[int]) -> Results[LabelledPost]:
+    rows = session.rows(
+        "SELECT post_id, posts.user_id, status, topic_id, probability, posts.keywords "
+        "FROM json_each(?) CROSS JOIN post ON seq = value CROSS JOIN posts USING (post_id)",
+        to_json(seqs),
+    )
+    return Results(LabelledPost._fields, (LabelledPost._make([*row[:5], orjson.loads(row[5])]) for row in rows))
+
+
+def status(session: Session, inbox_files: int) -> Status:
+    counts = [posts for (posts,) in session.rows("SELECT posts FROM status ORDER BY state")]
+    by_retired = dict(session.rows("SELECT retired, count(*) FROM topic GROUP BY 1"))
+    sources = session.rows("SELECT key, json_remove(value, '$.cursor') FROM meta WHERE key GLOB ?", SOURCE + "*")
+    pending, labelled, no_keywords, failed = counts
+    return Status(
+        sum(counts), pending, labelled, no_keywords, failed, by_retired.get(0, 0), by_retired.get(1, 0),
+        today(session), log.progress(session).batch, session.value("SELECT coalesce(max(batch), 0) FROM checkpoint"),
+        inbox_files, {key.removeprefix(SOURCE): orjson.loads(health) for key, health in sources},
+        session.get("settings"),
+    )  # fmt: skip

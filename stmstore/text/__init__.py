@@ -1,0 +1,1 @@
+"""Raw text to keywords, hashtags and mentions."""

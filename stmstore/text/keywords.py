@@ -1,0 +1,225 @@
+"""Choose each post's keywords."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from ..bags import FRAGMENT, HASHTAG, PHRASE, WORD, Array, Bags
+from ..compiled import kernel
+from . import paper
+from .cleaning import HAN, HASHTAG_EDGE, Cleaned, clean, normalise
+from .phrases import BREAK, CHARACTER, CONTENT, LINK, ROLE, TRAIT_BITS, WEAK, PhraseBook
+from .stop_words import STOP_WORDS
+from .tokens import Tokeniser
+
+MOST_KEYWORDS = 200
+_LONGEST_KEYWORD = 40
+_REMEMBERED_TOKENS = 200_000
+
+# Particles, conjunctions, prepositions, pronouns, adverbs, interjections and sounds.
+_FUNCTION_TAGS = "ucprdeyo"
+# Numerals, measure words, directions and bound morphemes: often parts of names.
+_WEAK_TAGS = "mqfxhk"
+_NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈")
+_NUMERALS = frozenset("零一二两三四五六七八九十百千万亿几半多数余第这那")
+_MISTAGGED_NOUNS = frozenset(
+    "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 零部件 卡路里 面部 背部".split()
+)
+_IS_HAN = re.compile(f"[{HAN}]")
+# Laughter, numbers, and the hiragana left between a Japanese post's Han characters.
+_NOISE = re.compile(r"\w*[\u3041-\u309f]\w*|(.)\1{2,}.?|(?:ha|he|hi){2,}h?|\d[\d._-]*(?:st|nd|rd|th|[ap]m|[a-z])?")
+_EDGE_TRAITS = crc32(HASHTAG_EDGE.encode()) << TRAIT_BITS | BREAK
+
+
+def _is_idle(word: str, tag: str) -> bool:
+    """The dictionary calls many nouns adverbs (相机, 首都) or numerals (少年), so those tags do not decide."""
+    if word in _MISTAGGED_NOUNS or tag == "d":
+        return False
+    if tag == "m":
+        return not _NUMERALS.isdisjoint(word)
+    return tag in _FUNCTION_TAGS or tag in _WEAK_TAGS or len(word) > 2 and len(set(word)) == 1
+
+
+class Extracted(NamedTuple):
+    keywords: Bags
+    kinds: Array
+    """For each entry of `keywords.ids`: WORD, FRAGMENT (of a phrase or hashtag), PHRASE or HASHTAG."""
+    cleaned: list[Cleaned]
+
+    def for_models(self) -> Bags:
+        """A phrase beside its own words would count the same evidence twice."""
+        return self.keywords.where(self.kinds != PHRASE)
+
+
+class Extractor:
+    def __init__(
+        self,
+        *,
+        mode: str = "content",
+        segmenter: str = "rjieba",
+        stop_words: Iterable[str] = (),
+        user_words: Iterable[str] = (),
+        slang: Mapping[str, str] | None = None,
+        keep_mentions: bool = False,
+        min_keywords: int = 1,
+    ) -> None:
+        self.phrases = PhraseBook()
+        self._mode = mode
+        self._keep_mentions = keep_mentions
+        self._min_keywords = min_keywords
+        self._own_stop_words = frozenset(normalise(list(stop_words)))
+        self._user_words = frozenset(filter(None, normalise(list(user_words))))
+        self._stop_words = (STOP_WORDS - self._user_words) | self._own_stop_words
+        short_forms = normalise(list(slang or {}))
+        self._tokeniser = Tokeniser(segmenter, self._user_words.union(filter(None, short_forms)))
+        meanings = self._tokeniser.split(normalise(list((slang or {}).values())))
+        self._slang = dict(zip(short_forms, meanings, strict=True))
+        self._traits: dict[str, int] = {}
+
+    def extract(
+        self,
+        texts: Sequence[str],
+        *,
+        learn: bool = False,
+        hashtags: Mapping[int, Sequence[str]] | None = None,
+        tokens: Mapping[int, Sequence[str]] | None = None,
+    ) -> Extracted:
+        """`hashtags` and `tokens` hold what the caller already knows, by the post's position."""
+        cleaned = clean(texts, keep_mentions=self._keep_mentions)
+        for index, supplied in (hashtags or {}).items():
+            known = [*cleaned[index].hashtags, *normalise([tag.strip("#") for tag in supplied])]
+            cleaned[index] = cleaned[index]._replace(hashtags=list(dict.fromkeys(filter(None, known))))
+        tokens = tokens or {}
+        split = self._tokeniser.split(["" if i in tokens else c.text for i, c in enumerate(cleaned)])
+        if self._slang:
+            split = [[w for t in post for w in self._slang.get(t, (t,))] for post in split]
+        whole: list[Sequence[str]]
+        if self._mode == "content":
+            whole = [post.hashtags and self._allowed(post.hashtags) for post in cleaned]
+        else:
+            choose = paper.combined_words if self._mode == "combined" else paper.nouns_and_verbs
+            whole = [self._allowed(choose([(t, self._paper_tag(t)) for t in post])) for post in split]
+            split = [[] for _ in split]
+        whole_kinds = np.full(len(texts), HASHTAG if self._mode == "content" else WORD, np.int8)
+        for index, words in tokens.items():
+            whole[index] = [w for w in words if w not in self._own_stop_words]
+            whole_kinds[index] = WORD
+        return Extracted(*self._assemble(Bags.of([*split, *whole]), whole_kinds, learn), cleaned)
+
+    def _allowed(self, words: Sequence[str]) -> list[str]:
+        return [w for w in words if w not in self._stop_words and len(w) <= _LONGEST_KEYWORD]
+
+    def _assemble(self, both: Bags, whole_kinds: Array, learn: bool) -> tuple[Bags, Array]:
+        """`both` holds each post's tokens, and then each post's ready-made keywords."""
+        posts, terms = len(whole_kinds), both.terms
+        starts = both.starts[: posts + 1]
+        ids = both.ids[: starts[-1]]
+        traits = self._traits_of(terms[: ids.max() + 1] if len(ids) else [])[ids]
+        if learn:
+            self.phrases.learn(traits, starts)
+        lengths = self.phrases.find(traits, starts)
+        phrase_ids = self._spell_phrases(terms, ids, lengths)
+        room = len(both.ids) + len(phrase_ids)
+        chosen, kinds = np.empty(room, np.int32), np.empty(room, np.int8)
+        ends = np.zeros(posts + 1, np.int64)
+        _choose(
+            both.ids, both.starts, traits, lengths, phrase_ids, whole_kinds, self._min_keywords,
+            np.full(len(terms), -1, np.int32), chosen, kinds, ends,
+        )  # fmt: skip
+        return Bags(terms, chosen[: ends[-1]], ends), kinds[: ends[-1]]
+
+    def _spell_phrases(self, terms: list[str], ids: Array, lengths: Array) -> Array:
+        """Add each phrase to `terms` and return the ids in order; -1 stands for a stop word."""
+        found = lengths.nonzero()[0]
+        if not len(found):
+            return np.empty(0, np.int32)
+        places = {term: place for place, term in enumerate(terms)}
+        spelt: dict[bytes, int] = {}
+        raw, phrase_ids = ids.tobytes(), []
+        for start, length in zip(found.tolist(), lengths[found].tolist(), strict=True):
+            run = raw[start * ids.itemsize : (start + length) * ids.itemsize]
+            if run not in spelt:
+                parts = [terms[part] for part in ids[start : start + length].tolist()]
+                phrase = ("" if any(map(_IS_HAN.match, parts)) else " ").join(parts)
+                if phrase not in places:
+                    places[phrase] = len(terms)
+                    terms.append(phrase)
+                spelt[run] = -1 if phrase in self._stop_words else places[phrase]
+            phrase_ids.append(spelt[run])
+        return np.array(phrase_ids, np.int32)
+
+    def _traits_of(self, tokens: list[str]) -> Array:
+        """Each token's hash, role and shape, packed in one integer."""
+        if len(self._traits) > _REMEMBERED_TOKENS:
+            self._traits = {}
+        known = self._traits
+        return np.array([known.get(token) or self._describe(token, known) for token in tokens], np.int64)
+
+    def _describe(self, token: str, known: dict[str, int]) -> int:
+        chinese = _IS_HAN.match(token) is not None
+        shape = CHARACTER if chinese and len(token) == 1 and token not in self._user_words else 0
+        known[token] = crc32(token.encode()) << TRAIT_BITS | shape | self._role(token, chinese)
+        return known[token]
+
+    def _role(self, token: str, chinese: bool) -> int:
+        if token in self._own_stop_words:
+            return BREAK
+        if token in self._user_words:
+            return CONTENT
+        if token in self._stop_words and len(token) > 1 or token in _NEVER_IN_PHRASES:
+            return BREAK
+        if not chinese:
+            wordlike = 1 < len(token) <= _LONGEST_KEYWORD and token[0].isalnum()
+            return CONTENT if wordlike and not _NOISE.fullmatch(token) else BREAK
+        tag = (self._tokeniser.segmenter.tag(token) or "n")[0]
+        if len(token) > 1:
+            return BREAK if _is_idle(token, tag) else CONTENT
+        if tag in _FUNCTION_TAGS or token in self._stop_words:
+            return LINK
+        return WEAK if tag in _WEAK_TAGS else CONTENT
+
+    def _paper_tag(self, token: str) -> str:
+        if token in self._stop_words:
+            return "x"
+        if _IS_HAN.match(token) and token not in self._user_words:
+            return (self._tokeniser.segmenter.tag(token) or "n")[0]
+        return "w" if self._role(token, chinese=False) == CONTENT else "x"
+
+
+@kernel
+def _choose(
+    ids: Array, starts: Array, traits: Array, lengths: Array, phrase_ids: Array, whole_kinds: Array,
+    least: int, last_post: Array, chosen: Array, kinds: Array, ends: Array,
+) -> None:  # fmt: skip
+    """Write each post's keywords once each: the ready-made ones, then phrases and content words."""
+    posts, size, phrase = len(whole_kinds), 0, 0
+    for post in range(posts):
+        for position in range(starts[posts + post], starts[posts + post + 1]):
+            if last_post[ids[position]] != post:
+                last_post[ids[position]] = post
+                chosen[size], kinds[size] = ids[position], whole_kinds[post]
+                size += 1
+        phrase_end, is_name, in_hashtag = 0, False, False
+        for position in range(starts[post], starts[post + 1]):
+            in_hashtag ^= traits[position] == _EDGE_TRAITS
+            if lengths[position]:
+                phrase_end, term = position + lengths[position], phrase_ids[phrase]
+                phrase += 1
+                # Loose characters spell one word, which takes their place.
+                is_name = True
+                for part in range(position, phrase_end):
+                    is_name = is_name and traits[part] & CHARACTER != 0
+                if term >= 0 and last_post[term] != post:
+                    last_post[term] = post
+                    chosen[size], kinds[size] = (term, (FRAGMENT if in_hashtag else WORD) if is_name else PHRASE)
+                    size += 1
+            inside, term = position < phrase_end, ids[position]
+            if traits[position] & ROLE == CONTENT and last_post[term] != post and not (inside and is_name):
+                last_post[term] = post
+                chosen[size], kinds[size] = term, FRAGMENT if inside or in_hashtag else WORD
+                size += 1
+        size = ends[post] if size - ends[post] < least else min(size, ends[post] + MOST_KEYWORDS)
+        ends[post + 1] = size

@@ -1,0 +1,79 @@
+"""Split cleaned posts into tokens: Chinese by a segmenter, other scripts at word boundaries."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from .cleaning import HAN
+from .segmenters import Segmenter, load_segmenter
+
+END_OF_POST = "\x01"
+_SET_ASIDE = "\x02"
+
+# Marks that \w lacks: combining accents, and the vowel signs of Indic scripts and Thai.
+_LETTER = rf"[^\W_{HAN}]"
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
+_WORD = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|\+\+)*"
+_ASCII_WORD = r"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|\+\+)*"
+# Kept as tokens, so that no phrase spans them.
+_PAUSE = r"[.,:;!?#&()|/]"
+_ALL_HAN = re.compile(f"[{HAN}]+")
+
+
+def _phrase_pattern(phrases: Iterable[str]) -> str:
+    """Match any phrase, longest first, and never inside a longer Latin word."""
+    branches = []
+    for first, group in groupby(sorted(phrases), key=lambda phrase: phrase[0]):
+        rests = "|".join(
+            re.escape(phrase[1:]) + (f"(?!{_LETTER})" if re.match(_LETTER, phrase[-1]) else "")
+            for phrase in sorted(group, key=len, reverse=True)
+        )
+        branches.append(f"{re.escape(first)}(?:{rests})")
+    return "|".join(branches)
+
+
+class Tokeniser:
+    def __init__(self, segmenter: str, user_words: Iterable[str]) -> None:
+        words = sorted(user_words)
+        self._segmenter = (segmenter, tuple(filter(_ALL_HAN.fullmatch, words)))
+        self._loaded: Segmenter | None = None
+        phrases = [w for w in words if not (_ALL_HAN.fullmatch(w) or re.fullmatch(_WORD, w))]
+        own = f"{_phrase_pattern(phrases)}|" if phrases else ""
+        self._words = re.compile(f"({own}{_WORD})")
+        self._foreign_tokens = re.compile(f"{own}{_WORD}|{_PAUSE}")
+        self._ascii_tokens = re.compile(f"{own}{_ASCII_WORD}|{_PAUSE}")
+
+    @property
+    def segmenter(self) -> Segmenter:
+        """Loaded on first use, so a stream with no Chinese never pays for it."""
+        if self._loaded is None:
+            self._loaded = load_segmenter(*self._segmenter)
+        return self._loaded
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        posts: list[list[str]] = []
+        chinese: list[int] = []
+        for index, text in enumerate(texts):
+            if text.isascii():
+                posts.append(self._ascii_tokens.findall(text.replace("'s ", " ")))
+            elif _ALL_HAN.search(text):
+                chinese.append(index)
+                posts.append([])
+            else:
+                posts.append(self._foreign_tokens.findall(text.replace("'s ", " ")))
+        if chinese:
+            tokens, start = self._segment([texts[index] for index in chinese]), 0
+            for index in chinese:
+                end = tokens.index(END_OF_POST, start)
+                posts[index], start = tokens[start:end], end + 1
+        return posts
+
+    def _segment(self, texts: list[str]) -> list[str]:
+        """One call for all posts: each call gives up the GIL, which a busy host returns slowly."""
+        pieces = self._words.split(END_OF_POST.join(texts) + END_OF_POST)
+        tokens = self.segmenter.cut(_SET_ASIDE.join(pieces[::2]))
+        position = -1
+        for word in pieces[1::2]:
+            position = tokens.index(_SET_ASIDE, position + 1)
+            tokens[position] = word
+        return tokens

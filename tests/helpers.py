@@ -1,0 +1,70 @@
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from stmstore import synthetic
+
+ROOT = Path(__file__).parent.parent
+POSTS = list(synthetic.stream(5000, users=40))
+VIEWS = (
+    "posts",
+    "post_topics",
+    "topics",
+    "topic_words",
+    "topic_days",
+    "user_tag_history",
+    "user_tags",
+    "user_topics",
+    "user_links",
+)
+
+
+def dump(store):
+    return {view: sorted(store.sql(f"SELECT * FROM {view}"), key=repr) for view in VIEWS}
+
+
+def column(store, sql, *parameters):
+    return [row[0] for row in store.sql(sql, parameters)]
+
+
+def python(*arguments, check=True, env=(), **options):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=300,
+        env={**os.environ, "PYTHONUTF8": "1", **dict(env)}, check=False, **options,
+    )  # fmt: skip
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def cli(*arguments, **options):
+    return python("-m", "stmstore", *arguments, **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def json_lines(posts):
+    records = ({"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()} for p in posts)
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def planted(subjects, posts, seed=0, length=6, first=0, day="2024-01-01", users=50):
+    """Synthetic posts, each with words of one subject: subject "ab" has words abw0 to abw29."""
+    chance = random.Random(seed)
+    for number in range(first, first + posts):
+        subject = chance.choice(subjects)
+        text = " ".join(f"{subject}w{word}" for word in chance.sample(range(30), length))
+        yield {"id": f"{subject}-{number}", "text": text, "time": day, "user": f"u{chance.randrange(users)}"}
+
+
+def subjects_and_topics(store):
+    rows = store.sql("SELECT post_id, topic_id FROM posts")
+    return [post_id.split("-")[0] for post_id, _ in rows], [topic for _, topic in rows]

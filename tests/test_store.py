@@ -1,0 +1,298 @@
+import json
+import math
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import date, datetime
+
+import numpy as np
+import pytest
+
+from stmstore import InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
+
+from helpers import POSTS, ROOT, VIEWS, column, dump, python
+
+
+def test_every_accepted_post_has_a_row_and_bad_ones_are_named(store):
+    texts = ["火锅", "火锅" * 500, "", "的了吗", "转发微博", 666, None, float("nan"), "好吃\ud83d\0", "x" * 100_001]
+    report = store.ingest([*({"id": n, "text": text} for n, text in enumerate(texts)), {"text": "a", "time": "昨天"}])
+    assert [rejection.place for rejection in report.rejections] == ["post 7", "post 8", "post 10", "post 11"]
+    assert (report.accepted, report.rejected) == (7, 4)
+    rows = store.sql("SELECT status, probability, keywords FROM posts ORDER BY post_id")
+    assert [row.status for row in rows] == ["labelled"] * 2 + ["no_keywords"] * 4 + ["labelled"]
+    assert all(0 < row.probability <= 1 for row in rows if row.status == "labelled")
+    assert json.loads(rows[-1].keywords) == ["好吃"]
+
+
+def test_posts_without_keywords_leave_the_model_untouched(filled):
+    before = filled.infer([post.text for post in POSTS[:50]])
+    filled.ingest(["", "的了吗", "转发微博"])
+    assert filled.infer([post.text for post in POSTS[:50]]) == before
+
+
+def test_ids_and_duplicates(store):
+    first = store.ingest([Post("火锅", id="4900000000000002\t"), Post("烧烤", id="4.9E+15"), Post("烧烤", id=4.9e17)])
+    assert column(store, "SELECT post_id FROM posts") == ["4900000000000002"]
+    assert all("spreadsheet" in rejection.reason for rejection in first.rejections)
+    assert first.rejected == 2
+    second = store.ingest([Post("火锅", id=4900000000000002), Post("烧烤", id=np.int64(4900000000000002))])
+    assert (second.accepted, second.duplicates, [c.place for c in second.conflicts]) == (0, 2, ["post 2"])
+    assert column(store, "SELECT text FROM posts") == ["火锅"]
+
+
+def test_a_post_without_an_id_is_new_unless_it_has_a_time(store):
+    posts = ["火锅", Post("火锅", time="2024-05-01")]
+    assert (store.ingest(posts).accepted, store.ingest(posts).accepted) == (2, 1)
+
+
+def test_posts_before_a_failure_of_the_input_are_kept(store):
+    def posts():
+        yield "火锅"
+        raise KeyError("the caller's own fault")
+
+    with pytest.raises(KeyError):
+        store.ingest(posts())
+    assert store.status().posts == 1
+
+
+def test_tokenised_posts_keep_their_tokens(store):
+    store.ingest([["的", "New York"], Post(tokens=["火锅 店", "的"])])
+    assert column(store, "SELECT keywords FROM posts") == ['["的","New York"]', '["火锅 店","的"]']
+    assert store.infer([["New York"]])[0].topic_id is not None
+
+
+@pytest.mark.parametrize(
+    ("timezone", "time", "posted_at", "day"),
+    [
+        (None, "2024-05-01T01:30+08:00", "2024-04-30T17:30:00Z", "2024-05-01"),
+        (None, "2024-05-01 01:30", "2024-05-01T01:30:00Z", "2024-05-01"),
+        ("Asia/Shanghai", "2024-05-01 01:30", "2024-04-30T17:30:00Z", "2024-05-01"),
+        ("Asia/Shanghai", "2024-04-30T17:30Z", "2024-04-30T17:30:00Z", "2024-05-01"),
+        ("-05:00", date(2024, 5, 1), "2024-05-01T05:00:00Z", "2024-05-01"),
+    ],
+)
+def test_times_and_days(tmp_path, timezone, time, posted_at, day):
+    with Store.open(tmp_path, timezone=timezone) as store:
+        store.ingest([Post("火锅", time=time)])
+        assert store.sql("SELECT posted_at, day FROM posts") == [(posted_at, day)]
+
+
+def test_infer_knows_nothing_at_first(store):
+    assert store.infer(["火锅", None]) == [(None, {}, [], ["火锅"]), (None, {}, [], [])]
+
+
+def test_infer_changes_nothing_and_always_agrees(filled_path):
+    with Store.open(filled_path) as store:
+        before, alone = dump(store), store.infer("相机的镜头")
+        assert "镜头" in alone[0].words
+        assert store.infer(["火锅", "相机的镜头", "okapi"])[1:] == [*alone, (None, {}, [], ["okapi"])]
+        assert dump(store) == before
+    for readonly in (False, True):
+        with Store.open(filled_path, readonly=readonly) as store:
+            assert store.infer([Post("相机的镜头")]) == alone
+            with pytest.raises(InputError, match="one user for each"):
+                store.infer(["a"], users=["x", "y"])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"window": 300}, {"window": 300, "model": "ugtm"}, {"preset": "paper", "effort": 0.01, "window": 50}],
+)
+def test_closing_between_calls_changes_no_row(tmp_path, settings):
+    posts = POSTS[::25] if "preset" in settings else POSTS[::3]
+    parts = [posts[: len(posts) // 2], posts[len(posts) // 2 : -10], posts[-10:]]
+    with Store.open(tmp_path / "open", topics=6, **settings) as store:
+        for part in parts:
+            store.ingest(part)
+        expected = dump(store)
+    for part in parts:
+        with Store.open(tmp_path / "closed", topics=6, **settings) as store:
+            store.ingest(part)
+            found = dump(store)
+            assert store.check().ok
+    assert found == expected
+
+
+def test_hash_order_and_core_count_change_no_row(tmp_path):
+    script = (
+        "import os, sys; from stmstore import Store, synthetic\n"
+        "if sys.argv[2] == '1' and hasattr(os, 'sched_setaffinity'):\n"
+        "    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "with Store.open(sys.argv[1], topics=6, window=1000, seed=0, model='ugtm') as s:\n"
+        f"    s.ingest(synthetic.stream(3000)); print([s.sql('SELECT * FROM ' + v) for v in {VIEWS}])"
+    )
+    first, second = (python("-c", script, tmp_path / n, n, env={"PYTHONHASHSEED": n}) for n in "12")
+    assert first.stdout == second.stdout
+    assert first.stderr == ""
+
+
+def test_the_paper_preset_has_two_sets_of_ids_and_topic_words_for_tags(tmp_path):
+    with Store.open(tmp_path, preset="paper", topics=8, effort=0.02) as store:
+        store.ingest(POSTS[:300])
+        assert (store.settings.segmenter, store.settings.keywords, store.settings.window) == (
+            "jieba",
+            "combined",
+            10_000,
+        )
+        ids = column(store, "SELECT topic_id FROM posts")
+        assert 1 <= min(ids) <= 8 < max(ids) <= 16
+        store.ingest([Post("火锅和烧烤", user="new", id="last")])
+        (topic,) = column(store, "SELECT topic_id FROM posts WHERE post_id = 'last'")
+        assert store.user_tags("new")[0].tag == next(t for t in store.topics() if t.id == topic).words[0]
+        store.relabel()
+        assert store.check().ok
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"topics": 0}, "topics must be a whole number from 1 to 2,000, not 0"),
+        ({"topics": "5"}, "whole number"),
+        ({"topic": 5}, "did you mean topics"),
+        ({"timezone": "Mars/Base"}, "Asia/Shanghai"),
+        ({"effort": float("nan")}, "effort"),
+        ({"stop_words": "the"}, "list"),
+        ({"relations": "friend"}, "hashtag"),
+        ({"preset": "paper", "model": "ugtm"}, "joint"),
+    ],
+)
+def test_a_bad_setting_creates_nothing(tmp_path, settings, message):
+    with pytest.raises(SettingsError, match=message):
+        Store.open(tmp_path / "new", **settings)
+    assert not (tmp_path / "new").exists()
+
+
+def test_fixed_settings_stay_and_others_apply_from_the_next_batch(filled_path):
+    with pytest.raises(SettingsError, match=r"fixed at 8 .* become 9"):
+        Store.open(filled_path, topics=9)
+    Store.open(filled_path, topics=8, stop_words=["火锅"], window=500).close()
+    with Store.open(filled_path) as store:
+        store.ingest([Post("火锅和烧烤", id="new")])
+        assert column(store, "SELECT keywords FROM posts WHERE post_id = 'new'") == ['["烧烤"]']
+        assert len(store.engine.model.window) == 500
+        assert store.check().ok
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["notes", "garbage", "other database", "newer"])
+def test_what_is_not_this_versions_store_is_refused_untouched(filled_path, kind):
+    if kind != "newer":
+        shutil.rmtree(filled_path)
+        filled_path.mkdir()
+    if kind in ("notes", "garbage"):
+        (filled_path / ("notes.txt" if kind == "notes" else "store.db")).write_text("hello" * 100)
+    else:
+        with closing(sqlite3.connect(filled_path / "store.db")) as database, database:
+            database.execute(
+                "UPDATE alembic_version SET version_num = '9999'" if kind == "newer" else "CREATE TABLE t (x)"
+            )
+    before = snapshot(filled_path)
+    with pytest.raises(StoreError, match="newer" if kind == "newer" else "not a store"):
+        Store.open(filled_path)
+    assert snapshot(filled_path) == before
+
+
+def test_one_writer_and_any_readers(store):
+    with pytest.raises(StoreLockedError, match="readonly=True"):
+        Store.open(store.path)
+    with Store.open(store.path, readonly=True) as reader:
+        assert reader.infer("火锅")[0].topic_id is None
+        for part in (POSTS[:400], POSTS[400:420]):
+            store.ingest(part)
+            assert reader.status() == store.status()
+            assert reader.infer("火锅") == store.infer("火锅")
+        with pytest.raises(StoreError, match="read-only"):
+            reader.ingest(["火锅"])
+    with pytest.raises(StoreError, match="closed"):
+        reader.topics()
+
+
+def test_odd_paths(tmp_path):
+    with Store.open(tmp_path / "微博 100%41?x=1#") as store:
+        store.ingest(["火锅"])
+        store.backup(tmp_path / "备份 %?")
+    with Store.open(tmp_path / "备份 %?", readonly=True) as copy:
+        assert copy.infer("火锅")[0].topic_id == 1
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM post",
+        "DELETE FROM posts",
+        "CREATE TEMP TABLE t (x)",
+        "ATTACH 'x.db' AS x",
+        "VACUUM INTO 'x.db'",
+        "PRAGMA query_only = OFF",
+        "SELECT 1; SELECT 2",
+        "SELEC",
+    ],
+)
+def test_sql_only_reads(store, statement, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(QueryError):
+        store.sql(statement)
+    assert not (tmp_path / "x.db").exists()
+
+
+def test_sql_binds_what_people_pass(store):
+    (row,) = store.sql(
+        "SELECT :n AS n, :day AS day, :at AS at",
+        {"n": np.int64(3), "day": date(2024, 5, 1), "at": datetime(2024, 5, 1)},
+    )
+    assert row == (3, "2024-05-01", "2024-05-01T00:00:00Z")
+    assert (row.n, row["day"], dict(row)["n"]) == (3, "2024-05-01", 3)
+
+
+def test_the_views_agree_in_a_plain_sqlite_client(filled):
+    with closing(sqlite3.connect(filled.path / "store.db")) as plain:
+        assert {view: sorted(plain.execute(f"SELECT * FROM {view}"), key=repr) for view in VIEWS} == dump(filled)
+    for by_posts, by_summary in [
+        (
+            "topic_id, count(*), min(posted_at), max(posted_at) FROM posts GROUP BY 1",
+            "topic_id, posts, first_at, last_at FROM topics",
+        ),
+        ("topic_id, day, count(*) FROM posts GROUP BY 1, 2", "topic_id, day, posts FROM topic_days"),
+        ("post_id, topic_id, probability FROM posts", "post_id, topic_id, probability FROM post_topics WHERE rank = 1"),
+    ]:
+        assert sorted(filled.sql(f"SELECT {by_posts}")) == sorted(filled.sql(f"SELECT {by_summary}"))
+    for shares in ("topic_days GROUP BY day", "user_topics GROUP BY user_id"):
+        assert all(math.isclose(total, 1) for total in column(filled, f"SELECT sum(share) FROM {shares}"))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *(
+            f"SELECT * FROM {view} WHERE user_id = 'x'"
+            for view in ("user_tags", "user_tag_history", "user_topics", "user_links", "posts")
+        ),
+        "SELECT * FROM posts WHERE topic_id = 1 ORDER BY posted_at DESC LIMIT 20",
+        "SELECT * FROM post_topics WHERE post_id = 'x'",
+        "SELECT * FROM topic_days WHERE topic_id = 1",
+        "SELECT * FROM topics",
+    ],
+)
+def test_common_queries_scan_no_large_table(store, query):
+    steps = [row["detail"].split() for row in store.sql(f"EXPLAIN QUERY PLAN {query}")]
+    assert not [step for step in steps if step[0] == "SCAN" and step[1] in ("post", "interest", "link", "part")]
+
+
+def test_results_become_frames_and_safe_html(filled):
+    assert list(filled.topics().to_pandas().columns[:4]) == ["id", "name", "words", "size"]
+    assert filled.infer(["火锅", "okapi"]).to_polars()["keywords"].to_list() == [["火锅"], ["okapi"]]
+    assert "<td>&lt;b&gt;</td>" in filled.sql("SELECT '<b>'")._repr_html_()
+
+
+def test_the_first_releases_store_opens_whole_and_continues(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/fixtures/store-0.1.0.zip", tmp_path)
+    frozen = json.loads((tmp_path / "views.json").read_text(encoding="utf-8"))
+    with Store.open(tmp_path / "store") as store:
+        assert {view: list(map(list, rows)) for view, rows in dump(store).items()} == frozen
+        (topic,) = column(store, "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1")
+        store.ingest([Post("相机的镜头和光圈", id="later", time="2024-07-01")])
+        assert column(store, "SELECT topic_id FROM posts WHERE post_id = 'later'") == [topic]
+        assert store.check(repair=True).ok

@@ -1,0 +1,100 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stmstore import KeywordExtractor, Store
+
+
+@pytest.fixture(params=["rjieba", "jieba"])
+def keywords(request):
+    return lambda text, **settings: KeywordExtractor(segmenter=request.param, **settings).transform([text])[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("拖尾婚纱，无与伦比的美丽", {"拖尾婚纱", "拖尾", "婚纱", "美丽"}),
+        ("#优秀团队VS差劲团队#自己对号入座", {"优秀团队", "差劲团队", "对号入座"}),
+    ],
+)
+def test_the_papers_combined_words(keywords, text, expected):
+    assert set(keywords(text, keywords="combined")) == expected
+
+
+def test_nouns_and_verbs_leave_out_adjectives(keywords):
+    assert keywords("优秀的团队参加比赛 with python", keywords="nouns_verbs") == ["团队", "参加", "比赛", "python"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", []),
+        ("的了吗", []),
+        ("转发微博", []),
+        ("轉發微博", []),
+        ("Repost", []),
+        ("茶比酒好", ["茶", "酒"]),
+        ("人工\u200b智能", ["人工智能"]),
+        ("ｉＰｈｏｎｅ", ["iphone"]),
+        ("火锅[捂脸][doge]", ["火锅"]),
+        ("什麼手機壞了", ["手机", "坏"]),
+        ("看这里http://t.cn/A6xyz今天的火锅", ["火锅"]),
+        ("回复@小明:火锅 //@小红:烧烤", ["火锅", "烧烤"]),
+        ("火锅 L美食频道的微博视频 O网页链接 展开全文c", ["火锅"]),
+        ("火锅 [组图共3张] 原图 赞[2] 原文转发[1]", ["火锅"]),
+        ("火锅 2北京·三里屯", ["火锅"]),
+        ("抱歉，此微博已被作者删除。查看帮助：http://t.cn/x", []),
+        ("#火锅[超话]# 好吃", ["火锅", "好吃"]),
+        ("火锅超话 好吃", ["火锅", "好吃"]),
+        ("#春节##回家过年#", ["春节", "回家过年", "回家", "过年"]),
+        ("RT @bob: Obama's café &amp; #Floods at www.example.com", ["floods", "obama", "café"]),
+        ("新款iPhone12的屏幕", ["新款", "iphone12", "屏幕"]),
+        ("Землетрясение в Москве", ["землетрясение", "москве"]),
+        ("好吃\ud83d\0火锅", ["好吃", "火锅"]),
+    ],
+)
+def test_keywords_of(keywords, text, expected):
+    assert keywords(text) == expected
+
+
+def test_user_words_are_matched_whole(keywords):
+    words = ["哈利·波特", "Machine Learning", "绝绝子", "ai"]
+    found = keywords("哈利·波特和machine learning绝绝子 training email", user_words=words)
+    assert found == ["哈利·波特", "machine learning", "绝绝子", "training", "email"]
+
+
+def test_stop_words_slang_and_minimum_length(keywords):
+    assert keywords("手机和火锅", stop_words=["手機"]) == ["火锅"]
+    assert keywords("gr8 game", slang={"GR8": "great"}) == ["great", "game"]
+    assert keywords("great game", min_keywords=3) == []
+
+
+@pytest.mark.parametrize(
+    "unit", ["的", "龘", "a", "#", "@", "[", "a.", "http:", "&#1", "<a ", "a'", "超话", "\u0301", "·"]
+)
+def test_long_runs_finish(keywords, unit):
+    assert len(keywords(unit * (50_000 // len(unit)))) <= 2
+
+
+@given(st.lists(st.text(st.characters() | st.sampled_from("#@[]:/\0\1\2\3\n火锅的ab\ud83d")), max_size=4))
+def test_any_texts_give_the_same_keywords_alone_and_together(texts):
+    extractor = KeywordExtractor()
+    together = extractor.transform(texts)
+    assert together == [extractor.transform([text])[0] for text in texts]
+    assert all(len(set(words)) == len(words) and all(words) for words in together)
+
+
+def test_a_recurring_name_replaces_its_characters():
+    sides = "喜欢 支持 采访 遇到 电影 舞台 照片 新歌 粉丝 节目".split()
+    extractor = KeywordExtractor().fit([f"{left}肖战{right}" for left in sides for right in sides])
+    assert extractor.transform(["肖战的火锅"]) == [["肖战", "火锅"]]
+
+
+@pytest.mark.parametrize("segmenter", ["rjieba", "jieba"])
+def test_two_stores_share_no_dictionary(tmp_path, segmenter):
+    with (
+        Store.open(tmp_path / "a", segmenter=segmenter, user_words=["火锅烧烤"]) as first,
+        Store.open(tmp_path / "b", segmenter=segmenter) as second,
+    ):
+        assert first.infer("火锅烧烤")[0].keywords == ["火锅烧烤"]
+        assert second.infer("火锅烧烤")[0].keywords == ["火锅", "烧烤"]
