@@ -1,14 +1,16 @@
 """A batch of word lists in array form, which is how text reaches the models."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Term = TypeVar("Term")
 State = dict[str, Any]
 """What a checkpoint saves of a component: arrays, values that JSON can hold, and nested states."""
 
@@ -16,10 +18,11 @@ State = dict[str, Any]
 WORD, FRAGMENT, PHRASE, HASHTAG = 0, 1, 2, 3
 
 
-def number_terms(tokens: Sequence[str]) -> tuple[list[str], Array]:
+def number_terms(tokens: Sequence[Term]) -> tuple[list[Term], Array]:
     """The distinct tokens in order of appearance, and each token's place among them."""
-    places = dict(zip(dict.fromkeys(tokens), count()))
-    return list(places), np.fromiter(map(places.__getitem__, tokens), np.int32, len(tokens))
+    places: defaultdict[Term, int] = defaultdict(count().__next__)
+    ids = np.fromiter(map(places.__getitem__, tokens), np.int32, len(tokens))
+    return list(places), ids
 
 
 def hash_terms(terms: Sequence[str]) -> Array:

@@ -13,7 +13,7 @@ from stmstore.evaluation import nmi
 from stmstore.models import user_graph
 from stmstore.models.joint import JointModel
 from stmstore.models.terms import Recipe
-from stmstore.models.window import BITERMS, WORDS, Batch, Tie
+from stmstore.models.window import BITERMS, WORDS, Batch
 
 from helpers import planted, python, subjects_and_topics
 
@@ -89,7 +89,7 @@ def test_joint_sampler_matches_the_exact_posterior(documents, topics, parts):
 def test_user_graph_sampler_matches_the_exact_posterior():
     model = user_graph.UserGraphModel(Recipe(2, alpha=ALPHA, beta=BETA, adaptive=False), {"mention": 1})
     batch = Batch.of(Bags.of(["ab", "b"]), ["x", "y"])
-    model.learn(batch._replace(ties=[Tie(0, "y", "mention", 1.0)]))
+    model.learn(batch._replace(ties=[(0, "y", "mention", 1.0)]))
     tokens, authors, gamma = (model.window.tokens, [0, 0, 1], [user_graph.OWN_GAMMA, user_graph.TIE_GAMMA])
 
     def log_chance(state):

@@ -1,6 +1,6 @@
 """The first schema.
 
-Tables keyed by user start with `era`, a post's sequence number over 65,536. A batch then writes to
+Tables keyed by user start with `era`, a post's sequence number over 16,384. A batch then writes to
 one small part of the key, however many users there are, and a query by user visits each era. SQLite
 skips over a leading column only when its statistics say that it may, so they are set here.
 """
@@ -88,12 +88,12 @@ CREATE TABLE checkpoint (
 ANALYZE;
 DELETE FROM sqlite_stat1;
 INSERT INTO sqlite_stat1 VALUES
-    ('post', 'post_by_user', '1000000 65536 10'),
+    ('post', 'post_by_user', '1000000 16384 10'),
     ('post', 'post_by_topic', '1000000 10000 2'),
     ('post', 'post_pending', '1000 2'),
     ('post', 'sqlite_autoindex_post_1', '1000000 1'),
-    ('interest', 'interest', '1000000 65536 10 1'),
-    ('link', 'link', '1000000 65536 10 2 1 1'),
+    ('interest', 'interest', '1000000 16384 10 1'),
+    ('link', 'link', '1000000 16384 10 2 1 1'),
     ('place', NULL, '5'),
     ('clock', NULL, '1');
 ANALYZE sqlite_master

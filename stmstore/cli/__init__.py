@@ -1,5 +1,6 @@
 """The command line: `stmstore VERB STORE ...`."""
 
+import gc
 import io
 import os
 import signal
@@ -36,6 +37,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    # Importing Numba and reading posts make many objects and few cycles.
+    gc.set_threshold(200_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(stmstore.main(prog_name="stmstore", standalone_mode=False))
@@ -49,3 +52,6 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (StoreError, OSError) as error:
         _fail(str(error), 1)
+    finally:
+        # The store is closed, and a last collection would only delay the exit.
+        gc.freeze()

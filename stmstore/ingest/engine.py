@@ -23,6 +23,7 @@ from ..storage.labels import Outcome
 from ..text.cleaning import Cleaned
 from ..text.keywords import Extracted, Extractor
 from ..times import day_number
+from .collector import collector_paused
 
 _MOST_TIES_PER_POST = 20
 _INFER_CHUNK = 4000
@@ -55,7 +56,7 @@ class Reading(NamedTuple):
             return parts[0]
         ties, posts = [], 0
         for part in parts:
-            ties += [tie._replace(post=tie.post + posts) for tie in part.ties]
+            ties += [(post + posts, other, relation, weight) for post, other, relation, weight in part.ties]
             posts += part.keywords.posts
         return cls(
             Rows(*(list(chain(*column)) for column in zip(*(part.rows for part in parts), strict=True))),
@@ -142,12 +143,12 @@ class Engine:
                 mentions = dict.fromkeys([*extra.get("mentions", ()), *post.mentions] if extra else post.mentions)
                 named += [(index, name, "mention") for name in mentions][:_MOST_TIES_PER_POST]
         known = directory.users_called({name for _, name, _ in named}) if named else {}
-        ties = [Tie(index, known.get(name, name), relation, 1.0) for index, name, relation in named]
-        ties = [tie for tie in ties if tie.other != rows.users[tie.post]]
+        ties = [(index, known.get(name, name), relation, 1.0) for index, name, relation in named]
+        ties = [tie for tie in ties if tie[1] != rows.users[tie[0]]]
         if self.settings.model == "ugtm":
             supplied = directory.supplied_links(set(filter(None, rows.users)))
             for index, user in enumerate(rows.users if supplied else ()):
-                ties += [Tie(index, other, "follow", weight) for other, weight in supplied.get(user or "", ())]
+                ties += [(index, other, "follow", weight) for other, weight in supplied.get(user or "", ())]
         return ties
 
     def begin(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> None:
@@ -174,11 +175,10 @@ class Engine:
             topics[worded], shares[worded], focus[reading.kinds != PHRASE] = lesson.labels
             novelty[worded], changed[worded] = lesson.novelty, lesson.labels.topics[:, 0] > 0
         tags = self._tag(self.tagger, rows, keywords, reading.kinds, Labels(topics, shares, focus), novelty)
-        places = worded.tolist()
-        links = lesson.ties
-        if len(places) < keywords.posts:
-            links = [Tie(places[post], *rest) for post, *rest in links]  # type: ignore[arg-type]
-            links += [tie for tie in reading.ties if keywords.starts[tie.post] == keywords.starts[tie.post + 1]]
+        places, links = worded.tolist(), lesson.ties
+        if wordless := set((keywords.sizes == 0).nonzero()[0].tolist()):
+            links = [(places[post], other, relation, weight) for post, other, relation, weight in links]
+            links += [tie for tie in reading.ties if tie[0] in wordless]
         spelt = np.array([*tags.terms, ""], object)[tags.ids]
         as_json = [orjson.dumps(words).decode() for words in keywords.lists()]
         return Outcome(as_json, changed, topics, shares, spelt, tags.weights, links), lesson
@@ -207,6 +207,7 @@ class Engine:
         tokens = {index: text for index, text in enumerate(texts) if not isinstance(text, str)}
         return self.extractor.extract([text if isinstance(text, str) else "" for text in texts], tokens=tokens)
 
+    @collector_paused()
     def infer(self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None) -> Results[Inference]:
         results: Results[Inference] = Results(Inference._fields)
         for start in range(0, len(texts), _INFER_CHUNK):

@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..storage import arrivals, checkpoints, labels, log
 from ..storage.database import Database, Session
 from . import recovery
+from .collector import collector_paused
 from .engine import Engine, Reading
 from .recovery import Loaded
 
@@ -161,6 +162,7 @@ class Pipeline:
             self._labelling = False
         return done
 
+    @collector_paused()
     def _read_next(self, plan: _Plan, limit: int | None, *, alone: bool) -> _Job | None:
         settings, now = self.settings, plan.progress
         maturity = min(YOUNG_POSTS, settings.window)
@@ -195,6 +197,7 @@ class Pipeline:
         plan.position = (job.reading.rows.times[-1], seqs[-1])
         return job
 
+    @collector_paused()
     def _begin(self, job: _Job, *, threaded: bool) -> _Job:
         job.engine.begin(job.reading, job.afresh)
         if threaded and job.reading.keywords.posts >= _WORTH_A_THREAD:
@@ -206,6 +209,7 @@ class Pipeline:
             job.engine.sample(job.reading)
         return job
 
+    @collector_paused()
     def _finish(self, job: _Job) -> _Job:
         if job.sampling:
             job.sampling.result()
@@ -214,6 +218,7 @@ class Pipeline:
         job.state = job.phrases and job.engine.state(job.phrases)
         return job
 
+    @collector_paused()
     def _commit(self, job: _Job) -> None:
         with self._database.peek() as session:
             batch = log.progress(session).batch + bool(job.arrived)

@@ -87,7 +87,7 @@ def topic_word_tags(words_of_posts: Sequence[Sequence[str]], probabilities: Arra
 
 def _hashes(names: Sequence[str | None], *, lower: bool = False) -> Array:
     """0 stands for no name."""
-    terms, ids = number_terms(names)  # type: ignore[arg-type]
+    terms, ids = number_terms(names)
     return hash_terms([(name or "").lower() if lower else name or "" for name in terms])[ids]
 
 

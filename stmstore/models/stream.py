@@ -268,7 +268,7 @@ class StreamModel(ABC):
                 counted *= self._generator().random(len(chances)) < chances
         ties, earlier = find_ties(window, batch, first), first - self._first
         self._lesson.novelty = np.concatenate([self._lesson.novelty, novelty])
-        self._lesson.ties += [tie._replace(post=tie.post + earlier) for tie in ties] if earlier else ties
+        self._lesson.ties += [(tie[0] + earlier, *tie[1:]) for tie in ties] if earlier else ties
         self._admit(batch._replace(ties=ties), first)
 
     def _count(self, posts: Array, sign: int, parts: int = WORDS | BITERMS) -> None:

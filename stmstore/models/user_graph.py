@@ -42,7 +42,7 @@ class UserGraphModel(StreamModel):
     def _admit(self, batch: Batch, first: int) -> None:
         nothing = np.zeros(batch.words.posts, np.int64)
         self.window.biterms.extend(nothing, left=0, right=0, slot=UNASSIGNED)
-        self.connect((batch.users[tie.post], *tie[1:]) for tie in batch.ties)
+        self.connect((batch.users[tie[0]], *tie[1:]) for tie in batch.ties)
 
     def connect(self, ties: Iterable[tuple[str | None, str, str, float]]) -> None:
         """Add (user, other, relation, weight) edges, for whichever ends have posts in the window."""

@@ -15,13 +15,8 @@ WORDS, BITERMS = 1, 2
 _CHARACTER_APPEAL = 0.25
 
 
-class Tie(NamedTuple):
-    """A tie from the author of the post at position `post` to another user."""
-
-    post: int
-    other: str
-    relation: str
-    weight: float
+Tie = tuple[int, str, str, float]
+"""The position of a post, the user that it ties its author to, the relation, and the tie's weight."""
 
 
 class Batch(NamedTuple):
@@ -48,7 +43,7 @@ class Batch(NamedTuple):
             [self.users[row] for row in places],
             self.days[rows],
             self.markers.take(rows),
-            [tie._replace(post=places[tie.post]) for tie in self.ties if tie.post in places],
+            [(places[post], other, relation, weight) for post, other, relation, weight in self.ties if post in places],
         )
 
 

@@ -16,7 +16,7 @@ from ..errors import StorageError, StoreError
 
 FILE_NAME = "store.db"
 PENDING, LABELLED, NO_KEYWORDS, FAILED = range(4)
-ERA_BITS = 16
+ERA_BITS = 14
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..bags import FRAGMENT, HASHTAG, PHRASE, WORD, Array, Bags
+from ..bags import FRAGMENT, HASHTAG, PHRASE, WORD, Array, Bags, number_terms
 from ..compiled import kernel
 from . import paper
 from .cleaning import HAN, HASHTAG_EDGE, Cleaned, clean, normalise
@@ -75,8 +75,8 @@ class Extractor:
         self._stop_words = (STOP_WORDS - self._user_words) | self._own_stop_words
         short_forms = normalise(list(slang or {}))
         self._tokeniser = Tokeniser(segmenter, self._user_words.union(filter(None, short_forms)))
-        meanings = self._tokeniser.split(normalise(list((slang or {}).values())))
-        self._slang = dict(zip(short_forms, meanings, strict=True))
+        meanings = self._tokeniser.split(normalise(list((slang or {}).values()))).lists()
+        self._slang = {short: words[:-1] for short, words in zip(short_forms, meanings, strict=True)}
         self._traits: dict[str, int] = {}
 
     def extract(
@@ -93,63 +93,60 @@ class Extractor:
             known = [*cleaned[index].hashtags, *normalise([tag.strip("#") for tag in supplied])]
             cleaned[index] = cleaned[index]._replace(hashtags=list(dict.fromkeys(filter(None, known))))
         tokens = tokens or {}
-        split = self._tokeniser.split(["" if i in tokens else c.text for i, c in enumerate(cleaned)])
+        split = self._tokeniser.split(["" if i in tokens else post.text for i, post in enumerate(cleaned)])
         if self._slang:
-            split = [[w for t in post for w in self._slang.get(t, (t,))] for post in split]
+            split = Bags.of([word for t in post for word in self._slang.get(t, (t,))] for post in split.lists())
         whole: list[Sequence[str]]
         if self._mode == "content":
             whole = [post.hashtags and self._allowed(post.hashtags) for post in cleaned]
         else:
             choose = paper.combined_words if self._mode == "combined" else paper.nouns_and_verbs
-            whole = [self._allowed(choose([(t, self._paper_tag(t)) for t in post])) for post in split]
-            split = [[] for _ in split]
+            whole = [self._allowed(choose([(t, self._paper_tag(t)) for t in post])) for post in split.lists()]
+            split = Bags.of([()] * len(texts))
         whole_kinds = np.full(len(texts), HASHTAG if self._mode == "content" else WORD, np.int8)
         for index, words in tokens.items():
             whole[index] = [w for w in words if w not in self._own_stop_words]
             whole_kinds[index] = WORD
-        return Extracted(*self._assemble(Bags.of([*split, *whole]), whole_kinds, learn), cleaned)
+        return Extracted(*self._assemble(split, Bags.of(whole), whole_kinds, learn), cleaned)
 
     def _allowed(self, words: Sequence[str]) -> list[str]:
         return [w for w in words if w not in self._stop_words and len(w) <= _LONGEST_KEYWORD]
 
-    def _assemble(self, both: Bags, whole_kinds: Array, learn: bool) -> tuple[Bags, Array]:
-        """`both` holds each post's tokens, and then each post's ready-made keywords."""
-        posts, terms = len(whole_kinds), both.terms
-        starts = both.starts[: posts + 1]
-        ids = both.ids[: starts[-1]]
-        traits = self._traits_of(terms[: ids.max() + 1] if len(ids) else [])[ids]
+    def _assemble(self, tokens: Bags, whole: Bags, whole_kinds: Array, learn: bool) -> tuple[Bags, Array]:
+        """`whole` holds each post's ready-made keywords."""
+        traits = self._traits_of(tokens.terms)[tokens.ids]
         if learn:
-            self.phrases.learn(traits, starts)
-        lengths = self.phrases.find(traits, starts)
-        phrase_ids = self._spell_phrases(terms, ids, lengths)
-        room = len(both.ids) + len(phrase_ids)
-        chosen, kinds = np.empty(room, np.int32), np.empty(room, np.int8)
-        ends = np.zeros(posts + 1, np.int64)
+            self.phrases.learn(traits, tokens.starts)
+        lengths = self.phrases.find(traits, tokens.starts)
+        phrases, phrase_ids = self._spell_phrases(tokens, lengths)
+        terms, whole_ids = tokens.terms, whole.ids
+        if phrases or whole.terms:
+            terms, places = number_terms(tokens.terms + whole.terms + phrases)
+            whole_ids = places[len(tokens.terms) + whole.ids]
+            places = places[len(tokens.terms) + len(whole.terms) :]
+            places[[phrase in self._stop_words for phrase in phrases]] = -1
+            phrase_ids = places[phrase_ids]
+        room = len(traits) + len(whole_ids) + len(phrase_ids)
+        chosen, kinds, ends = np.empty(room, np.int32), np.empty(room, np.int8), np.zeros_like(tokens.starts)
         _choose(
-            both.ids, both.starts, traits, lengths, phrase_ids, whole_kinds, self._min_keywords,
-            np.full(len(terms), -1, np.int32), chosen, kinds, ends,
+            tokens.ids, tokens.starts, traits, lengths, phrase_ids, whole_ids, whole.starts, whole_kinds,
+            self._min_keywords, np.full(len(terms), -1, np.int32), chosen, kinds, ends,
         )  # fmt: skip
         return Bags(terms, chosen[: ends[-1]], ends), kinds[: ends[-1]]
 
-    def _spell_phrases(self, terms: list[str], ids: Array, lengths: Array) -> Array:
-        """Add each phrase to `terms` and return the ids in order; -1 stands for a stop word."""
+    def _spell_phrases(self, tokens: Bags, lengths: Array) -> tuple[list[str], Array]:
+        """The distinct phrases, and which of them each phrase in the posts is."""
         found = lengths.nonzero()[0]
         if not len(found):
-            return np.empty(0, np.int32)
-        places = {term: place for place, term in enumerate(terms)}
-        spelt: dict[bytes, int] = {}
-        raw, phrase_ids = ids.tobytes(), []
-        for start, length in zip(found.tolist(), lengths[found].tolist(), strict=True):
-            run = raw[start * ids.itemsize : (start + length) * ids.itemsize]
-            if run not in spelt:
-                parts = [terms[part] for part in ids[start : start + length].tolist()]
-                phrase = ("" if any(map(_IS_HAN.match, parts)) else " ").join(parts)
-                if phrase not in places:
-                    places[phrase] = len(terms)
-                    terms.append(phrase)
-                spelt[run] = -1 if phrase in self._stop_words else places[phrase]
-            phrase_ids.append(spelt[run])
-        return np.array(phrase_ids, np.int32)
+            return [], np.empty(0, np.int32)
+        raw, size = tokens.ids.tobytes(), tokens.ids.itemsize
+        edges = zip((found * size).tolist(), ((found + lengths[found]) * size).tolist(), strict=True)
+        runs, ids = number_terms([raw[start:end] for start, end in edges])
+        phrases = []
+        for run in runs:
+            parts = [tokens.terms[part] for part in memoryview(run).cast("i")]
+            phrases.append(("" if any(map(_IS_HAN.match, parts)) else " ").join(parts))
+        return phrases, ids
 
     def _traits_of(self, tokens: list[str]) -> Array:
         """Each token's hash, role and shape, packed in one integer."""
@@ -191,16 +188,17 @@ class Extractor:
 
 @kernel
 def _choose(
-    ids: Array, starts: Array, traits: Array, lengths: Array, phrase_ids: Array, whole_kinds: Array,
-    least: int, last_post: Array, chosen: Array, kinds: Array, ends: Array,
+    ids: Array, starts: Array, traits: Array, lengths: Array, phrase_ids: Array,
+    whole_ids: Array, whole_starts: Array, whole_kinds: Array, least: int,
+    last_post: Array, chosen: Array, kinds: Array, ends: Array,
 ) -> None:  # fmt: skip
     """Write each post's keywords once each: the ready-made ones, then phrases and content words."""
     posts, size, phrase = len(whole_kinds), 0, 0
     for post in range(posts):
-        for position in range(starts[posts + post], starts[posts + post + 1]):
-            if last_post[ids[position]] != post:
-                last_post[ids[position]] = post
-                chosen[size], kinds[size] = ids[position], whole_kinds[post]
+        for term in whole_ids[whole_starts[post] : whole_starts[post + 1]]:
+            if last_post[term] != post:
+                last_post[term] = post
+                chosen[size], kinds[size] = term, whole_kinds[post]
                 size += 1
         phrase_end, is_name, in_hashtag = 0, False, False
         for position in range(starts[post], starts[post + 1]):

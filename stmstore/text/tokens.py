@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+import numpy as np
+
+from ..bags import Bags, number_terms
 from .cleaning import HAN
 from .segmenters import Segmenter, load_segmenter
 
@@ -16,7 +19,7 @@ _MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
 _WORD = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|\+\+)*"
 _ASCII_WORD = r"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|\+\+)*"
 # Kept as tokens, so that no phrase spans them.
-_PAUSE = r"[.,:;!?#&()|/]"
+_PAUSE = f"[.,:;!?#&()|/{END_OF_POST}]"
 _ALL_HAN = re.compile(f"[{HAN}]+")
 
 
@@ -50,27 +53,25 @@ class Tokeniser:
             self._loaded = load_segmenter(*self._segmenter)
         return self._loaded
 
-    def split(self, texts: Sequence[str]) -> list[list[str]]:
-        posts: list[list[str]] = []
-        chinese: list[int] = []
-        for index, text in enumerate(texts):
-            if text.isascii():
-                posts.append(self._ascii_tokens.findall(text.replace("'s ", " ")))
-            elif _ALL_HAN.search(text):
-                chinese.append(index)
-                posts.append([])
-            else:
-                posts.append(self._foreign_tokens.findall(text.replace("'s ", " ")))
-        if chinese:
-            tokens, start = self._segment([texts[index] for index in chinese]), 0
-            for index in chinese:
-                end = tokens.index(END_OF_POST, start)
-                posts[index], start = tokens[start:end], end + 1
-        return posts
+    def split(self, texts: Sequence[str]) -> Bags:
+        """All posts go through as one string of each kind, which spares a list for each."""
+        kinds = [0 if text.isascii() else 2 if _ALL_HAN.search(text) else 1 for text in texts]
+        tokens: list[str] = []
+        for kind, split in enumerate((self._ascii_tokens.findall, self._foreign_tokens.findall, self._segment)):
+            if kind in kinds:
+                chosen = [text for text, its_kind in zip(texts, kinds, strict=True) if its_kind == kind]
+                tokens += split((END_OF_POST.join(chosen) + END_OF_POST).replace("'s ", " "))
+        terms, ids = number_terms(tokens)
+        is_end = ids == (terms.index(END_OF_POST) if terms else 0)
+        starts = np.zeros(len(texts) + 1, np.int64)
+        starts[1:] = is_end.nonzero()[0] + 1
+        # Each post keeps its end mark, which is a pause like any other.
+        bags = Bags(terms, ids, starts)
+        return bags if len(set(kinds)) < 2 else bags.take(np.argsort(kinds, kind="stable").argsort())
 
-    def _segment(self, texts: list[str]) -> list[str]:
+    def _segment(self, text: str) -> list[str]:
         """One call for all posts: each call gives up the GIL, which a busy host returns slowly."""
-        pieces = self._words.split(END_OF_POST.join(texts) + END_OF_POST)
+        pieces = self._words.split(text)
         tokens = self.segmenter.cut(_SET_ASIDE.join(pieces[::2]))
         position = -1
         for word in pieces[1::2]:
