@@ -55,6 +55,15 @@ def test_posts_before_a_failure_of_the_input_are_kept(store):
     assert store.status().posts == 1
 
 
+def test_an_error_in_the_progress_callback_is_not_blamed_on_a_post(store):
+    def fragile(stage, done, total):
+        return 1 / (stage == "reading" or not done)
+
+    with pytest.raises(ZeroDivisionError):
+        store.ingest(["火锅"] * 4, on_progress=fragile)
+    assert (store.status().labelled, store.status().failed) == (4, 0)
+
+
 def test_tokenised_posts_keep_their_tokens(store):
     store.ingest([["的", "New York"], Post(tokens=["火锅 店", "的"])])
     assert column(store, "SELECT keywords FROM posts") == ['["的","New York"]', '["火锅 店","的"]']

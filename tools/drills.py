@@ -26,16 +26,8 @@ from stmstore.ingest import pipeline
 POSTS = list(synthetic.stream(1500, users=20))
 FORGOTTEN, PRUNED_BEFORE = "用户03", "2024-05-20"
 VIEWS = (
-    "posts",
-    "post_topics",
-    "topics",
-    "topic_words",
-    "topic_days",
-    "user_tag_history",
-    "user_tags",
-    "user_topics",
-    "user_links",
-)
+    "posts post_topics topics topic_words topic_days user_tag_history user_tags user_topics user_links user_influences"
+).split()
 # A forked child starts at once, so that kills land in the work and not in the imports.
 FORK = multiprocessing.get_context("fork")
 

@@ -109,7 +109,7 @@ def dmm(python, documents, topics, window):
     done = subprocess.run(
         [python, "-c", DMM], input=json.dumps([documents, topics]), capture_output=True, text=True, check=True
     )
-    return Fitted(json.loads(done.stdout), peers.count_matrix(documents)[1], documents)
+    return Fitted(json.loads(done.stdout.splitlines()[-1]), peers.count_matrix(documents)[1], documents)
 
 
 def nmf(documents, topics, window):

@@ -37,6 +37,8 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
     posts = read_posts(paths, on_layout=output.note, **options)
     # A file that cannot be read at all fails here, before a store is created.
     first = list(islice(posts, 1))
+    if not first:
+        output.note("the input holds no posts")
     output.warn_of_compiling()
     with Store.open(store, **settings) as opened, output.progress() as progress:
         report = opened.ingest(chain(first, posts), on_progress=progress)

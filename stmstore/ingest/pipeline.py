@@ -32,6 +32,10 @@ _WORTH_A_THREAD = 200
 _NOT_THE_POSTS_FAULT = (StoreError, OSError, MemoryError, ImportError)
 
 
+class _ListenerError(Exception):
+    """Carries a caller's own error past the search for a faulty post."""
+
+
 @dataclass
 class _Job:
     engine: Engine
@@ -85,12 +89,18 @@ class Pipeline:
         return (self._loaded or self._load()).engine
 
     def _load(self) -> Loaded:
-        with self._turn:
+        # The thread whose turn it is may load the model, and then keep its turn for a long import.
+        while not self._turn.acquire(timeout=0.05):
+            if loaded := self._loaded:
+                return loaded
+        try:
             self._loaded = self._loaded or recovery.restore(self._database, self.settings)
             if self._loaded is None:
                 self.refit(Fit.RESTORE)
             assert self._loaded is not None
             return self._loaded
+        finally:
+            self._turn.release()
 
     def discard(self) -> None:
         """Drop the model in memory. It is restored from the database when next needed."""
@@ -108,6 +118,8 @@ class Pipeline:
                 self._load()
                 try:
                     done = self._pass(stop, limit)
+                except _ListenerError as wrapped:
+                    raise wrapped.args[0] from None
                 except _NOT_THE_POSTS_FAULT:
                     raise
                 except Exception as error:
@@ -153,14 +165,20 @@ class Pipeline:
                 if finished:
                     self._commit(finished)
                     done += len(finished.arrived)
-                    for listener in list(self.listeners):
-                        listener(finished.arrived)
+                    self._announce(finished.arrived)
         except BaseException:
             self.discard()
             raise
         finally:
             self._labelling = False
         return done
+
+    def _announce(self, seqs: list[int]) -> None:
+        try:
+            for listener in list(self.listeners):
+                listener(seqs)
+        except Exception as error:
+            raise _ListenerError(error) from None
 
     @collector_paused()
     def _read_next(self, plan: _Plan, limit: int | None, *, alone: bool) -> _Job | None:
@@ -249,6 +267,9 @@ class Pipeline:
             log.append(session, log.Logged(batch, job.arrived, job.horizon, job.digest))
         now = log.progress(session)
         now = now._replace(seen=now.seen + len(job.arrived), next_topic=job.next_topic, batch=batch)
+        if job.afresh and not len(job.reading.worded):
+            # With nothing left to learn from, the store is young again.
+            now = now._replace(seen=0, settled=0)
         log.save_progress(session, now._replace(settled=now.seen) if fit is Fit.REFIT else now)
 
     def refit(self, fit: Fit) -> int:

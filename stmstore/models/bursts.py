@@ -20,6 +20,7 @@ _COMPANION_SHARE = 0.1
 _COMPANION_SURGE = 4.0
 _LEAST_COMPANY = 12
 _COMPANY_PER_POST = 0.6
+_MAIN_SHARE = 0.25
 _SAME_EVENT = 0.5
 _WORDS_TO_JOIN = 2
 _TAKEOVER_POSTS = 30
@@ -82,7 +83,7 @@ class BurstDetector:
         within = len(set(seeds.repeat(np.diff(bounds)[seeds])[familiar].tolist()))
         takes_over = len(seeds) >= max(_TAKEOVER_POSTS, _TAKEOVER_SHARE * (end - start - seeds[len(seeds) // 4]))
         if within >= _SAME_EVENT * len(seeds) and not takes_over:
-            claimed_until[held[familiar]] = now + EVENT_POSTS
+            claimed_until[held[familiar]] = np.maximum(claimed_until[held[familiar]], now + EVENT_POSTS)
             return None
         companions, together = np.unique(held, return_counts=True)
         close = (together >= max(2, _COMPANION_SHARE * len(seeds))) & (companions != word)
@@ -94,6 +95,9 @@ class BurstDetector:
         matches = np.diff(offsets(np.isin(nearby, own))[bounds])
         matches[seeds] = _WORDS_TO_JOIN
         claimed_until[own] = now + EVENT_POSTS
+        # Until the batch is sampled the new topic has no words to be known by, so its main ones stay claimed.
+        main = np.append(companions[surging & (together >= _MAIN_SHARE * len(seeds))], word)
+        claimed_until[main] = window.posts.tail + EVENT_POSTS
         return Burst(word, at, start + ((matches >= _WORDS_TO_JOIN) & counted).nonzero()[0])
 
     def _surging(self, words: Array, first: int, end: int) -> Array:

@@ -52,8 +52,9 @@ def mix_topics(
     counts: Array, shares: Array, usable: Array, leanings: Array, recent: Array, recency: float, must_label: bool,
     scratch: Array, leaders: Array, leader_shares: Array, focus: Array, mixtures: Array,
 ) -> None:  # fmt: skip
-    """Sum p(topic | word) over each post's words, leaving out what the post itself added.
+    """Average p(topic | word) over each post's words, leaving out what the post itself added.
 
+    Roots are summed and then squared, so a topic that suits all the words beats one that owns a single word.
     `shares` is each slot's part of the counts. `recency` tilts the odds towards `recent`, which
     follows the posts as they are labelled, and `leanings` may tilt them for each post.
     """
@@ -97,13 +98,15 @@ def mix_topics(
                 weight += odds[slot] * tilt[slot]
                 spread += odds[slot] * odds[slot] * inverse[slot]
             focus[token - origin] = uses
-            per_weight = uses / (uses + _RARE) / weight
+            per_weight = np.float32(1) / weight
+            say = uses / (uses + _RARE)
             # A word that is spread like the stream as a whole says nothing of this post.
-            per_weight *= max(np.float32(1) - uses * uses / spread, np.float32(0.02)) ** 2
+            say *= max(np.float32(1) - uses * uses / spread, np.float32(0.02)) ** 2
             for slot in range(width):
-                mixture[slot] += odds[slot] * tilt[slot] * per_weight
+                mixture[slot] += say * np.sqrt(odds[slot] * tilt[slot] * per_weight)
         total = np.float32(0)
         for slot in range(width):
+            mixture[slot] *= mixture[slot]
             total += mixture[slot]
         if total <= 0 and must_label:
             for slot in range(width):

@@ -18,7 +18,7 @@ class PaperModel(JointModel):
     """LDA owns the first `topics` slots of the counts and IBTM the next, so they never meet."""
 
     batch_size = 1
-    tau = 0.5
+    tau = 0.25
     """LDA decides alone when its five leading probabilities spread wider than this."""
     posts_redrawn = 5_000
     biterms_redrawn = 50_000

@@ -18,6 +18,7 @@ _BUSY = 0.5
 _QUIET_DAYS = 30
 _NEVER = -(2**30)
 _ESTABLISHED_POSTS = 30
+_NEGLIGIBLE_WORD = 0.005
 _SAME_MEANING = 0.3
 
 
@@ -107,7 +108,10 @@ class Topics:
 
     def words(self, slot: int, total: int, names: Sequence[str]) -> WordWeights:
         weights = (self.top_counts[slot] / np.float64(max(total, 1))).round(7).tolist()
-        return [(names[row], weight) for row, weight in zip(self.top[slot].tolist(), weights, strict=True) if weight]
+        least = weights[0] * _NEGLIGIBLE_WORD
+        return [
+            (names[row], weight) for row, weight in zip(self.top[slot].tolist(), weights, strict=True) if weight > least
+        ]
 
     def state(self) -> State:
         return {name: copy(value) for name, value in vars(self).items()}

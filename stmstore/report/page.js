@@ -3,7 +3,7 @@ const facts = JSON.parse(document.getElementById("facts").textContent);
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
 const PALETTE = ["#3b7dd8", "#ef8a3c", "#3aa675", "#d9577a", "#8d6fd1", "#d4b12f", "#38b0c4", "#a9714b", "#7fae3f", "#c76bc0"];
-const MOST_LIVES = 150;
+const MOST_LIVES = 80;
 let topic = facts.topics[0];
 let user = facts.users[0];
 
@@ -77,7 +77,8 @@ function chooseTopic(chosen, reveal) {
   }), "None.");
   fill("topic-posts", topic.posts.map((post) =>
     make("blockquote", {}, make("p", {}, post.text), make("small", {}, [post.user, post.day].filter(Boolean).join(" · ")))), "Its posts have been pruned.");
-  plot("topic-trend", [{ type: "bar", x: facts.periods, y: topic.trend, marker: { color: colour("accent") }, hovertemplate: "%{x}: %{y} posts<extra></extra>" }], {});
+  const first = Math.max(Math.min(topic.trend.findIndex(Boolean) - 2, facts.periods.length - 12), 0);
+  plot("topic-trend", [{ type: "bar", x: facts.periods.slice(first), y: topic.trend.slice(first), marker: { color: colour("accent") }, hovertemplate: "%{x}: %{y} posts<extra></extra>" }], {});
   if (reveal) byId("topic").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
@@ -122,7 +123,7 @@ async function showTime() {
     marker: { size: [10, t.retired ? 9 : 0], symbol: ["triangle-right", "x"], opacity: 1, line: { width: 0 } },
   })), {
     height, xaxis: { side: "top", showgrid: true },
-    yaxis: { showgrid: false, range: [-1, lives.length], tickvals: lives.map((_, row) => row), ticktext: lives.map((t) => label(t.name, narrow() ? 8 : 18)) },
+    yaxis: { showgrid: false, range: [lives.length, -1], tickvals: lives.map((_, row) => row), ticktext: lives.map((t) => label(t.name, narrow() ? 8 : 18)) },
   });
   chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", (event) => chooseTopic(lives[event.points[0].curveNumber], true));
@@ -142,7 +143,7 @@ byId("trend-title").textContent = `Posts each ${facts.unit}`;
 fill("rising", facts.rising.map((surge) => {
   const home = facts.topics.find((t) => t.id === surge.topic_id);
   const properties = { className: `chip ${surge.kind}`, title: `${surge.kind}: ${surge.posts} posts, ${surge.expected} expected`, onclick: () => home && chooseTopic(home, true) };
-  return make("button", properties, surge.name, make("small", {}, `×${Math.round(surge.posts / surge.expected)}`));
+  return make("button", properties, surge.name, make("small", {}, surge.expected < 0.5 ? `new, ${number(surge.posts)}` : `×${Math.round(surge.posts / surge.expected)}`));
 }), "Nothing is surging.");
 byId("search").addEventListener("input", () => {
   const [topics, users] = [matchingTopics(), matchingUsers()];

@@ -137,10 +137,10 @@ def today(session: Session) -> str | None:
     return None if day is None else (date(1970, 1, 1) + timedelta(day)).isoformat()
 
 
-def latest_labelled(session: Session, limit: int) -> Sequence[tuple[str, int, str]]:
-    """(day, topic, keywords) of the latest posts up to the stream's own date, oldest first."""
+def latest_labelled(session: Session, limit: int) -> Sequence[tuple[str, int, str, str | None]]:
+    """(day, topic, keywords, user) of the latest posts up to the stream's own date, oldest first."""
     sql = (
-        "SELECT day, topic, keywords FROM json_each(?) CROSS JOIN post ON seq = value "
+        "SELECT day, topic, keywords, user_id FROM json_each(?) CROSS JOIN post ON seq = value "
         "WHERE topic AND day <= ? ORDER BY posted_at, seq"
     )
     return session.rows(sql, to_json(log.latest_posts(session, limit)), today(session))

@@ -23,7 +23,7 @@ _REMEMBERED_TOKENS = 200_000
 _FUNCTION_TAGS = "ucprdeyo"
 # Numerals, measure words, directions and bound morphemes: often parts of names.
 _WEAK_TAGS = "mqfxhk"
-_NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈")
+_NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈很首句条篇件个份")
 _NUMERALS = frozenset("零一二两三四五六七八九十百千万亿几半多数余第这那")
 _MISTAGGED_NOUNS = frozenset(
     "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 零部件 卡路里 面部 背部".split()

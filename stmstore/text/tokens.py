@@ -1,7 +1,7 @@
 """Split cleaned posts into tokens: Chinese by a segmenter, other scripts at word boundaries."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -57,7 +57,12 @@ class Tokeniser:
         """All posts go through as one string of each kind, which spares a list for each."""
         kinds = [0 if text.isascii() else 2 if _ALL_HAN.search(text) else 1 for text in texts]
         tokens: list[str] = []
-        for kind, split in enumerate((self._ascii_tokens.findall, self._foreign_tokens.findall, self._segment)):
+        splitters: list[Callable[[str], list[str]]] = [
+            self._ascii_tokens.findall,
+            self._foreign_tokens.findall,
+            self._segment,
+        ]
+        for kind, split in enumerate(splitters):
             if kind in kinds:
                 chosen = [text for text, its_kind in zip(texts, kinds, strict=True) if its_kind == kind]
                 tokens += split((END_OF_POST.join(chosen) + END_OF_POST).replace("'s ", " "))
@@ -72,7 +77,8 @@ class Tokeniser:
     def _segment(self, text: str) -> list[str]:
         """One call for all posts: each call gives up the GIL, which a busy host returns slowly."""
         pieces = self._words.split(text)
-        tokens = self.segmenter.cut(_SET_ASIDE.join(pieces[::2]))
+        # A lone space between two foreign words is no pause, so that they can make a phrase.
+        tokens = self.segmenter.cut(_SET_ASIDE.join(["" if piece == " " else piece for piece in pieces[::2]]))
         position = -1
         for word in pieces[1::2]:
             position = tokens.index(_SET_ASIDE, position + 1)

@@ -1,0 +1,56 @@
+import re
+import shlex
+from dataclasses import fields
+
+import pytest
+
+from stmstore import Store
+from stmstore.cli import stmstore
+from stmstore.settings import Settings
+
+from helpers import POSTS, ROOT, cli, json_lines, python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(path), re.DOTALL)
+
+
+@pytest.mark.parametrize("path", [path for path in PAGES if blocks(path, "python")], ids=lambda path: path.name)
+def test_the_python_runs(path, tmp_path):
+    assert python("-c", "\n".join(blocks(path, "python")), cwd=tmp_path).stderr == ""
+
+
+def test_the_readmes_commands_run(tmp_path):
+    (tmp_path / "posts.jsonl").write_text(json_lines(POSTS[:500]), encoding="utf-8")
+    commands = [
+        line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("stmstore ")
+    ]
+    assert len(commands) >= 4
+    for command in commands:
+        assert cli(*shlex.split(command, comments=True)[1:], cwd=tmp_path).stdout
+
+
+def test_the_views_are_as_documented(store):
+    documented = dict(re.findall(r"^\| `(\w+)` \| `([\w, ]+)` \|", page("docs/sql.md"), re.MULTILINE))
+    views = {name for (name,) in store.sql("SELECT name FROM sqlite_master WHERE type = 'view'")} - {"faded_interest"}
+    assert documented == {view: ", ".join(store.sql(f"SELECT * FROM {view}").columns) for view in views}
+
+
+def test_every_verb_setting_and_method_is_documented():
+    methods = [name for name, member in vars(Store).items() if callable(member) and not name.startswith("_")]
+    for names, path in (
+        (stmstore.commands, "cli"),
+        ([*methods, *(field.name for field in fields(Settings))], "python"),
+    ):
+        assert [name for name in names if not re.search(rf"`{name}\b", page(f"docs/{path}.md"))] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    assert [target for target in re.findall(r"\]\(([\w./-]+)", page(path)) if not (path.parent / target).exists()] == []
