@@ -64,6 +64,12 @@ def test_an_error_in_the_progress_callback_is_not_blamed_on_a_post(store):
     assert (store.status().labelled, store.status().failed) == (4, 0)
 
 
+def test_a_file_name_is_not_taken_for_a_post(store):
+    with pytest.raises(InputError, match="read_posts"):
+        store.ingest("crawl/posts.csv")
+    assert store.ingest(["crawl/posts.csv"]).accepted == 1
+
+
 def test_tokenised_posts_keep_their_tokens(store):
     store.ingest([["的", "New York"], Post(tokens=["火锅 店", "的"])])
     assert column(store, "SELECT keywords FROM posts") == ['["的","New York"]', '["火锅 店","的"]']

@@ -1,6 +1,7 @@
 """Check posts and commit them as pending, from one caller or from many threads at once."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,12 +14,15 @@ from ..storage import arrivals
 from ..storage.database import Database
 
 _CHUNK = 20_000
+_FILE_NAME = re.compile(r"(?!.*://).{1,500}\.(?:[ct]sv|jsonl?|txt|xlsx?|parquet|gz)", re.IGNORECASE)
 
 
 def as_posts(posts: Any) -> Iterable[Any]:
     """What `ingest` and `submit` take: posts, one post alone, a file's path, or a data frame."""
     if isinstance(posts, list):
         return posts
+    if isinstance(posts, str) and _FILE_NAME.fullmatch(posts):
+        raise InputError(f"{posts!r} looks like a file name; pass read_posts(name), or a list if it is a post")
     if isinstance(posts, str | Post | Mapping):
         return [posts]
     if isinstance(posts, os.PathLike) or hasattr(posts, "columns") and hasattr(posts, "shape"):
