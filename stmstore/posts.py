@@ -23,7 +23,6 @@ _MOST_REPORTED = 1000
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d{2}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LIST_SEPARATOR = re.compile("[,，;；、|]")
-_RARE_FIELDS = frozenset({"user_name", "reply_to_user", "hashtags", "mentions", "tokens"})
 _TWO_TO_THE_53 = 2**53
 
 
@@ -183,8 +182,6 @@ class Checker:
     def check(self, item: Any, position: int) -> Checked | Rejection:
         if type(item) is Post:
             post = item
-        elif type(item) is dict and _RARE_FIELDS.isdisjoint(item):
-            post = Post(item.get("text"), item.get("id"), item.get("user"), None, item.get("time"))  # type: ignore[arg-type]
         elif isinstance(item, Rejection):
             return item
         else:
@@ -229,7 +226,7 @@ class Checker:
 
 
 def _as_post(item: Any) -> Post:
-    if isinstance(item, Mapping):
+    if isinstance(item, (dict, Mapping)):  # dict first, since the abstract check is slow
         get = item.get
         return Post(
             get("text"), get("id"), get("user"), get("user_name"), get("time"),  # type: ignore[arg-type]

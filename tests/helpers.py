@@ -10,13 +10,6 @@ from stmstore import synthetic
 
 ROOT = Path(__file__).parent.parent
 POSTS = list(synthetic.stream(5000, users=40))
-VIEWS = (
-    "posts post_topics topics topic_words topic_days user_tag_history user_tags user_topics user_links user_influences"
-).split()
-
-
-def dump(store):
-    return {view: sorted(store.sql(f"SELECT * FROM {view}"), key=repr) for view in VIEWS}
 
 
 def column(store, sql, *parameters):

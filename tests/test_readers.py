@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from stmstore import InputError, KeywordExtractor, Post, Store, read_posts
 from stmstore.times import read_time
 
-from helpers import POSTS, column, dump, json_lines
+from helpers import POSTS, column, json_lines
+from views import dump
 
 HEADER = ["id", "user", "time", "text"]
 ROWS = [

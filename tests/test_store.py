@@ -10,7 +10,8 @@ import pytest
 
 from stmstore import InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
 
-from helpers import POSTS, ROOT, VIEWS, column, dump, python
+from helpers import POSTS, ROOT, column, python
+from views import VIEWS, dump
 
 
 def test_every_accepted_post_has_a_row_and_bad_ones_are_named(store):

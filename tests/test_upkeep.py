@@ -12,7 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from stmstore import Post, Store, StoreError
 
-from helpers import POSTS, ROOT, column, dump, python
+from helpers import POSTS, ROOT, column, python
+from views import dump
 
 SECRETS = [
     Post(

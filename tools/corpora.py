@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import time
 from pathlib import Path
 
 
@@ -15,6 +16,12 @@ def parser(description):
 def load(folder, name):
     with gzip.open(Path(folder) / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def seconds(work, *arguments, **options):
+    started = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started
 
 
 def run(arguments, parts, *extra):

@@ -23,22 +23,21 @@ from sqlalchemy import Engine, event
 from stmstore import StorageError, Store, synthetic
 from stmstore.ingest import pipeline
 
+from views import dump
+
 POSTS = list(synthetic.stream(1500, users=20))
 FORGOTTEN, PRUNED_BEFORE = "用户03", "2024-05-20"
-VIEWS = (
-    "posts post_topics topics topic_words topic_days user_tag_history user_tags user_topics user_links user_influences"
-).split()
 # A forked child starts at once, so that kills land in the work and not in the imports.
 FORK = multiprocessing.get_context("fork")
 
 
-def dump(path):
+def views_at(path):
     with Store.open(path, readonly=True) as store:
-        return {view: sorted(store.sql(f"SELECT * FROM {view}"), key=repr) for view in VIEWS}
+        return dump(store)
 
 
 def post_ids(path):
-    return {row[0] for row in dump(path)["posts"]}
+    return {row[0] for row in views_at(path)["posts"]}
 
 
 class Drill:
@@ -52,7 +51,7 @@ class Drill:
         lines = ({"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()} for p in POSTS[:900])
         self.feed.write_text("".join(json.dumps(line) + "\n" for line in lines))
         self.ingest()
-        self.unbroken = dump(self.store)
+        self.unbroken = views_at(self.store)
         self.full = self.store.rename(self.folder / "full")
 
     def create(self):
@@ -112,7 +111,7 @@ class Drill:
             "prune": [post for post in POSTS if post.time.isoformat() >= PRUNED_BEFORE],
         }.get(operation, POSTS)
         path = self.copy if operation == "backup" else self.store
-        views, extra = dump(path), {"extra"} if operation == "checkpoint" else set()
+        views, extra = views_at(path), {"extra"} if operation == "checkpoint" else set()
         assert Counter(row[0] for row in views["posts"]) == Counter({post.id for post in kept} | extra)
         history = len(POSTS if operation == "prune" else kept) + len(extra)
         assert sum(row["posts"] for row in views["topics"]) == history, "a post counts twice, or not at all"
@@ -230,7 +229,7 @@ def damage(drill, runs, chance):
         with Store.open(drill.store) as store:
             assert_ids_keep_meaning(store)
             assert store.check(repair=True).ok
-        assert dump(drill.store)["posts"] == drill.unbroken["posts"]
+        assert views_at(drill.store)["posts"] == drill.unbroken["posts"]
     return {"faults": len(faults)}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import stmstore
 from stmstore import synthetic
 
-from drills import dump
+from drills import views_at
 
 with tempfile.TemporaryDirectory() as folder:
     with stmstore.Store.open(Path(folder, "store"), topics=8, window=200) as store:
@@ -20,7 +20,7 @@ with tempfile.TemporaryDirectory() as folder:
         store.add_links([("用户01", "用户02")])
         store.prune(before="2024-01-10")
         store.submit([{"id": "waiting", "text": "还在排队的火锅", "time": "2024-06-29"}])
-    views = json.dumps(dump(Path(folder, "store")), ensure_ascii=False)
+    views = json.dumps(views_at(Path(folder, "store")), ensure_ascii=False)
     Path(folder, "views.json").write_text(views, encoding="utf-8")
     for side_file in Path(folder, "store").glob("store.db-*"):
         side_file.unlink()

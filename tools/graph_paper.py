@@ -15,13 +15,14 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import normalize
-from speed import ingest, seconds
 
 from stmstore import JointTopicModel, KeywordExtractor, UserGraphTopicModel
 from stmstore.evaluation import coherence, h_score, nmi, purity
 from stmstore.text.cleaning import clean
 
 import corpora
+from corpora import seconds
+from speed import ingest
 
 TOPICS = 20
 

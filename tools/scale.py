@@ -6,8 +6,11 @@ Each part runs in a process of its own, so that its peak memory is its own. Linu
 """
 
 import multiprocessing
+import os
 import resource
 import sqlite3
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -22,6 +25,7 @@ from stmstore import Store
 from stmstore.synthetic import SUBJECTS
 
 import corpora
+from corpora import seconds
 
 FORK = multiprocessing.get_context("fork")
 CHINESE = np.array([word for words in SUBJECTS.values() for word in words.split()])
@@ -82,9 +86,7 @@ def in_tenths(store, posts, total):
         spent = 0
         for _ in range(max(total // 500_000, 1)):
             part = list(islice(posts, min(50_000, total // 10)))
-            started = time.perf_counter()
-            store.ingest(part)
-            spent += time.perf_counter() - started
+            spent += seconds(store.ingest, part)
         rates.append(total / 10 / spent)
     return ["posts/s: second tenth, last tenth", f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})"]
 
@@ -193,17 +195,11 @@ def soak(options, folder):
 @isolated
 def reopening(options, folder):
     """From starting Python to the first label, on Weibo posts. The kill leaves the most to replay."""
-    import os
-    import subprocess
-    import sys
-
     posts = corpora.load(options.data, "weibo_timelines")
     script = "import os, sys, stmstore; stmstore.Store.open(sys.argv[1]).infer('火锅'); os._exit(0)"
 
     def reopen():
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-c", script, folder], check=True)
-        return f"{time.perf_counter() - started:.2f} s"
+        return f"{seconds(subprocess.run, [sys.executable, '-c', script, folder], check=True):.2f} s"
 
     def ingest_and_die():
         from stmstore.ingest.pipeline import CHECKPOINT_POSTS

@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from stmstore.models.window import BITERMS, WORDS, Batch
 
 import corpora
 import peers
+from corpora import seconds
 
 # Name, how many of its last posts (0 for all), topics.
 PIPELINES = (
@@ -30,12 +30,6 @@ PIPELINES = (
     ("weibo_timelines", 50_000, 50),
     ("en_congress2016", 0, 50),
 )
-
-
-def seconds(work, *arguments, **options):
-    started = time.perf_counter()
-    work(*arguments, **options)
-    return time.perf_counter() - started
 
 
 def command(*arguments, **options):

@@ -175,8 +175,9 @@ class Engine:
             topics[worded], shares[worded], focus[reading.kinds != PHRASE] = lesson.labels
             novelty[worded], changed[worded] = lesson.novelty, lesson.labels.topics[:, 0] > 0
         tags = self._tag(self.tagger, rows, keywords, reading.kinds, Labels(topics, shares, focus), novelty)
-        places, links = worded.tolist(), lesson.ties
+        links = lesson.ties
         if wordless := set((keywords.sizes == 0).nonzero()[0].tolist()):
+            places = worded.tolist()
             links = [(places[post], other, relation, weight) for post, other, relation, weight in links]
             links += [tie for tie in reading.ties if tie[0] in wordless]
         spelt = np.array([*tags.terms, ""], object)[tags.ids]

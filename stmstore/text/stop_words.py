@@ -44,7 +44,7 @@ things this those though through thru to today tomorrow tonight too toward towar
 up upon ur us very via vs want wants was wasn't way we we'd we'll we're we've well went were weren't
 what when where whether which while who whom whose why will with within without won't would wouldn't
 yes yesterday yet you you'd you'll you're you've your yours yourself
-id cr via repo ll ve re rt mt cc amp lol omg http https htt www icymi
+id cr repo ll ve re rt mt cc amp lol omg http https htt www icymi
 """
 
 # The commonest function words of the other languages that English streams carry.

@@ -1,0 +1,9 @@
+"""What a store's public views hold, in a form that two stores can be compared by."""
+
+VIEWS = (
+    "posts post_topics topics topic_words topic_days user_tag_history user_tags user_topics user_links user_influences"
+).split()
+
+
+def dump(store):
+    return {view: sorted(store.sql(f"SELECT * FROM {view}"), key=repr) for view in VIEWS}
