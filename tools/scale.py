@@ -84,9 +84,8 @@ def in_tenths(store, posts, total):
     rates = []
     for _ in range(10):
         spent = 0
-        for _ in range(max(total // 500_000, 1)):
-            part = list(islice(posts, min(50_000, total // 10)))
-            spent += seconds(store.ingest, part)
+        for done in range(0, total // 10, 50_000):
+            spent += seconds(store.ingest, list(islice(posts, min(50_000, total // 10 - done))))
         rates.append(total / 10 / spent)
     return ["posts/s: second tenth, last tenth", f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})"]
 
