@@ -111,7 +111,7 @@ def test_user_graph_sampler_matches_the_exact_posterior():
 def test_biterms_are_distinct_pairs_that_cover_the_post(size):
     biterms = joint_model([[f"w{n}" for n in range(size)]], 2, [BITERMS]).window.biterms
     pairs = [frozenset(pair) for pair in zip(biterms["left"].tolist(), biterms["right"].tolist(), strict=True)]
-    assert len(set(pairs)) == len(pairs) == min(size * (size - 1) // 2, max(28, 2 * size))
+    assert len(set(pairs)) == len(pairs) == min(size * (size - 1) // 2, max(21, 3 * size // 2))
     assert set(map(len, pairs)) == {2}
     assert frozenset.union(*pairs) == set(range(size))
 

@@ -77,6 +77,18 @@ def test_mass_reposts_take_no_topic_over(tmp_path):
         assert not {"win", "prize", "click"} & {tag for tag, _ in store.user_tags("u1")}
 
 
+def test_one_accounts_template_is_no_topic_among_many_authors(tmp_path):
+    posts = list(planted(STEADY, 4000))
+    for post in posts[::8]:
+        post |= {"user": "brand", "text": f"{post['text']} acme official channel subscribe"}
+    with Store.open(tmp_path, topics=5) as store:
+        store.ingest(posts)
+        assert purity(*subjects_and_topics(store)) > 0.98
+        assert not any("acme" in topic.words[:10] for topic in store.topics())
+        assert "acme" in column(store, "SELECT keywords FROM posts WHERE user_id = 'brand'")[-1]
+        assert store.check().ok
+
+
 def test_a_name_stays(filled):
     topic = filled.topics()[0]
     filled.rename_topic(topic.id, "我的话题")

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -208,20 +208,26 @@ class Engine:
         tokens = {index: text for index, text in enumerate(texts) if not isinstance(text, str)}
         return self.extractor.extract([text if isinstance(text, str) else "" for text in texts], tokens=tokens)
 
-    @collector_paused()
     def infer(self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None) -> Results[Inference]:
         results: Results[Inference] = Results(Inference._fields)
         for start in range(0, len(texts), _INFER_CHUNK):
-            extracted = self.extract(texts[start : start + _INFER_CHUNK])
-            with self.reshaping:
-                labels = self.model.infer(extracted.for_models(), users and users[start : start + _INFER_CHUNK])
-                words = {topic: self._words_of(topic) for topic in set(labels.topics[:, 0].tolist())}
-            shares = labels.shares.astype(np.float64).round(4).tolist()
-            for topics, parts, keywords in zip(labels.topics.tolist(), shares, extracted.keywords.lists(), strict=True):
-                mixture = dict(zip(topics, parts, strict=True))
-                mixture.pop(0, None)
-                results.append(Inference(topics[0] or None, mixture, words[topics[0]].copy(), keywords))
+            chunk = slice(start, start + _INFER_CHUNK)
+            with collector_paused():
+                results += self._inferences(texts[chunk], users and users[chunk])
         return results
+
+    def _inferences(
+        self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None
+    ) -> Iterator[Inference]:
+        extracted = self.extract(texts)
+        with self.reshaping:
+            labels = self.model.infer(extracted.for_models(), users)
+            words = {topic: self._words_of(topic) for topic in set(labels.topics[:, 0].tolist())}
+        shares = labels.shares.astype(np.float64).round(4).tolist()
+        for topics, parts, keywords in zip(labels.topics.tolist(), shares, extracted.keywords.lists(), strict=True):
+            mixture = dict(zip(topics, parts, strict=True))
+            mixture.pop(0, None)
+            yield Inference(topics[0] or None, mixture, words[topics[0]].copy(), keywords)
 
     def _words_of(self, topic: int) -> list[str]:
         ids = self.model.topics.ids.tolist()

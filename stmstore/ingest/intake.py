@@ -9,12 +9,13 @@ from datetime import tzinfo
 from typing import Any
 
 from ..errors import BacklogFullError, InputError
+from ..file_names import SUFFIXES
 from ..posts import Checked, Checker, IngestReport, Post, Rejection
 from ..storage import arrivals
 from ..storage.database import Database
 
 _CHUNK = 20_000
-_FILE_NAME = re.compile(r"(?!.*://).{1,500}\.(?:[ct]sv|jsonl?|txt|xlsx?|parquet|gz)", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"(?!.*://).{{1,500}}(?:{'|'.join(map(re.escape, [*SUFFIXES, '.gz']))})", re.IGNORECASE)
 
 
 def as_posts(posts: Any) -> Iterable[Any]:

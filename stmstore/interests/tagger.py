@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bags import FRAGMENT, PHRASE, Array, Bags, State, hash_terms, number_terms
+from ..bags import FRAGMENT, HASHTAG, PHRASE, Array, Bags, State, hash_terms, number_terms
 from ..compiled import kernel
 from ..tally import COUNT, Tally, bump, combine, count_of, find
 
@@ -18,7 +18,7 @@ TOPIC_WEIGHT = 0.3
 _FIRST_DAY, _FIRST_POST = 2, 3
 _TELLING_LIFT = 6.0
 _SETTLING_POSTS = 20
-_CHARACTER_WEIGHT = 0.3
+_CHARACTER_WEIGHT = 0.04
 _WHOLE_WEIGHT = 1.15
 _LEAST_SHARE = 0.05
 _USER_SALT = 1 << 40
@@ -55,7 +55,7 @@ class Tagger:
         self._posts >>= self._overall.age(keywords.posts)
         self._posts += int(np.count_nonzero(authors))
         lengths = np.fromiter(map(len, keywords.terms), np.int32, len(keywords.terms))
-        appeal = np.where(lengths > 1, 1, _CHARACTER_WEIGHT)[keywords.ids]
+        appeal = np.where((lengths[keywords.ids] > 1) | (kinds == HASHTAG), 1, _CHARACTER_WEIGHT)
         appeal *= np.where(kinds >= PHRASE, _WHOLE_WEIGHT, 1 - TOPIC_WEIGHT + TOPIC_WEIGHT * np.sqrt(focus))
         _tag(
             self._by_user.table, self._overall.table, self._posts, keywords.starts, keywords.ids,

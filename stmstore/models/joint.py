@@ -8,14 +8,14 @@ from ..bags import Array
 from . import kernels
 from .stream import StreamModel
 from .terms import Recipe, Run
-from .window import BITERMS, UNASSIGNED, WORDS, Batch
+from .window import BITERMS, MUTED, UNASSIGNED, WORDS, Batch
 
 _BETA = 0.21
 _MOST_SMOOTHING = 9000
 _TIMES_THE_MEAN = 2
 _ALWAYS_ALLOWED = 0.035
-_LEAST_QUOTA = 28
-_BITERMS_PER_WORD = 2
+_LEAST_QUOTA = 21
+_BITERMS_PER_WORD = 1.5
 # IBTM's alpha as a share of the mean topic, which keeps small topics from dying out.
 _EVENNESS = 0.05
 
@@ -33,7 +33,7 @@ class JointModel(StreamModel):
 
     def _quotas(self, sizes: Array) -> Array:
         """Long posts would otherwise make most of the biterms."""
-        most = np.maximum(_LEAST_QUOTA, _BITERMS_PER_WORD * sizes)
+        most = np.maximum(_LEAST_QUOTA, (_BITERMS_PER_WORD * sizes).astype(int))
         return np.minimum(sizes * (sizes - 1) // 2, most)  # type: ignore[no-any-return]
 
     def _appetites(self) -> Array:
@@ -44,10 +44,13 @@ class JointModel(StreamModel):
         return np.array([appetite, appetite], np.float32)
 
     def _admit(self, batch: Batch, first: int) -> None:
-        sizes = batch.words.sizes
+        tokens, starts = self.window.tokens, batch.words.starts
+        heard = (tokens["slot"][tokens.span(first, len(self.window))] != MUTED).nonzero()[0]
+        bounds = heard.searchsorted(starts)
+        sizes = bounds[1:] - bounds[:-1]
         quotas = self._quotas(sizes) * (self.window.posts["counted"][first:] > 0)
         lefts, rights = np.empty((2, quotas.sum()), np.uint8)
-        kernels.pair_up(sizes, quotas, lefts, rights, self.random)
+        kernels.pair_up(heard - starts[:-1].repeat(sizes), bounds, quotas, lefts, rights, self.random)
         self.window.biterms.extend(quotas, left=lefts, right=rights, slot=UNASSIGNED)
 
     def redraw(self, plan: Sequence[Run]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from ..bags import Array
 from ..compiled import helper, kernel
 from .lanes import pick, prefetch, weigh
-from .window import BITERMS, NOBODY, WORDS
+from .window import BITERMS, MUTED, NOBODY, WORDS
 
 _ONE = np.float32(1)
 _ZERO = np.float32(0)
@@ -84,6 +84,8 @@ def sample_joint(
                         in_post[0, slots[token]] += _ONE
                 for token in range(first, end):
                     word, old = (np.uint64(words[np.uint64(token)]), np.int64(slots[np.uint64(token)]))
+                    if old == MUTED:
+                        continue
                     was, own = np.uint64(old), _ZERO
                     others = weigh(sums, in_post, 0, alpha, counts, word, beta, scale, old)
                     if old >= 0:
@@ -178,6 +180,8 @@ def sample_user_graph(
             for token in range(first, end):
                 prefetch(counts, words[min(token + 4, len(words) - 1)])
                 word, old, via, user = (words[token], np.int64(slots[token]), int(vias[token]) + 0, 0)
+                if old == MUTED:
+                    continue
                 if author != NOBODY:
                     via = via if old >= 0 else 0
                     user = neighbours[author, via] if via else author
@@ -262,19 +266,20 @@ def count_posts(
 
 
 @kernel
-def pair_up(sizes: Array, quotas: Array, lefts: Array, rights: Array, random: Array) -> None:
+def pair_up(places: Array, bounds: Array, quotas: Array, lefts: Array, rights: Array, random: Array) -> None:
     """Choose each post's biterms in rounds that pair every word with the one a stride away.
 
+    `places[bounds[post]:bounds[post + 1]]` are the positions in the post of the words to pair.
     A full quota gives every pair once. A smaller one starts at a random stride.
     """
     state, pair = random[0], 0
-    for post in range(len(sizes)):
-        size, left = sizes[post], 0
+    for post in range(len(quotas)):
+        first, size, left = bounds[post], bounds[post + 1] - bounds[post], 0
         state, chance = _uniform(state)
         stride = 1 if 2 * quotas[post] == size * (size - 1) else 1 + int(chance * ((size - 1) // 2))
         for _ in range(quotas[post]):
             right = left + stride
-            lefts[pair], rights[pair] = left, right - size if right >= size else right
+            lefts[pair], rights[pair] = places[first + left], places[first + (right - size if right >= size else right)]
             pair += 1
             left += 1
             if left == size or 2 * stride == size and left == stride:

@@ -17,6 +17,8 @@ _OWN_DISCOUNT = np.float32(0.95)
 _RECENT_POSTS = 100
 # While recent posts match the window this well, their differences from it are chance.
 _STEADY_OVERLAP = 0.6
+# Sizes, against the mean topic's.
+_SMALL_TOPIC, _EMPTY_TOPIC = np.float32(0.5), np.float32(0.01)
 
 
 class Labels(NamedTuple):
@@ -45,18 +47,24 @@ class Mixed(NamedTuple):
         )
 
 
+def favour_small(shares: Array, topics: int) -> Array:
+    """A young event holds little of any common word, and would lose its own posts to the large topics."""
+    favour: Array = np.sqrt(np.maximum(_SMALL_TOPIC / (shares * np.float32(topics) + _EMPTY_TOPIC), 1))
+    return favour
+
+
 @kernel
 def mix_topics(
     counted: Array, bounds: Array, words: Array, slots: Array,
     pair_bounds: Array, lefts: Array, rights: Array, pair_slots: Array, first_post: int,
-    counts: Array, shares: Array, usable: Array, leanings: Array, recent: Array, recency: float, must_label: bool,
+    counts: Array, shares: Array, favour: Array, leanings: Array, recent: Array, recency: float, must_label: bool,
     scratch: Array, leaders: Array, leader_shares: Array, focus: Array, mixtures: Array,
 ) -> None:  # fmt: skip
     """Average p(topic | word) over each post's words, leaving out what the post itself added.
 
     Roots are summed and then squared, so a topic that suits all the words beats one that owns a single word.
-    `shares` is each slot's part of the counts. `recency` tilts the odds towards `recent`, which
-    follows the posts as they are labelled, and `leanings` may tilt them for each post.
+    `shares` is each slot's part of the counts, and `favour` scales its odds. `recency` tilts the odds towards
+    `recent`, which follows the posts as they are labelled, and `leanings` may tilt them for each post.
     """
     width, origin = len(shares), bounds[first_post] - bounds[0]
     mixture, tilt, odds, inverse, own = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4:]
@@ -72,7 +80,7 @@ def mix_topics(
         pull = np.float32(recency * min(max(4 * (_STEADY_OVERLAP - float(overlap)), 0.0), 1.0))
         for slot in range(width):
             surge = np.sqrt(recent[slot] * inverse[slot])
-            mixture[slot], tilt[slot] = 0, usable[slot] * (np.float32(1) - pull + pull * surge)
+            mixture[slot], tilt[slot] = 0, favour[slot] * (np.float32(1) - pull + pull * surge)
         if len(leanings):
             for slot in range(width):
                 tilt[slot] *= leanings[row, slot]

@@ -1,15 +1,20 @@
 """Keep mass reposts, templates and very busy accounts from taking over the counts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..bags import Array, Bags, hash_terms
 from ..compiled import kernel
-from ..tally import COUNT, Tally, bump, combine
+from ..tally import COUNT, Tally, bump, combine, count_of
 
 _FREE_COPIES = 4
 _LEAST_WORDS = 3
 _FREE_POSTS_PER_USER = 300
 _TIMES_THE_MEAN_USER = 10
+_FREE_USES = 20
+CROWD = 20
+"""With fewer authors than this, the subject of one of them is a fair topic."""
 
 
 class Repeats(Tally):
@@ -25,6 +30,21 @@ class Repeats(Tally):
         hashes = hash_terms(words.terms)[words.ids]
         _weigh_novelty(self.table, hashes, words.starts, np.empty(256, np.int64), novelty)
         return novelty
+
+
+class Signatures(Tally):
+    """Counts each word's uses, in all and by author, to spot the words that one author has to themself."""
+
+    def __init__(self) -> None:
+        super().__init__(rows_log2=20)
+
+    def surplus(self, words: Bags, users: Sequence[str | None]) -> Array:
+        """Marks some uses of a word once its author has used it more than everyone else together."""
+        self.age(words.posts)
+        surplus = np.zeros(len(words.ids), np.bool_)
+        authors = hash_terms([user or "" for user in users])
+        _mark_surplus(self.table, hash_terms(words.terms)[words.ids], words.starts, authors, surplus)
+        return surplus
 
 
 def fair_share(posts_by_author: Array, posts: int, authors: int) -> Array:
@@ -50,3 +70,17 @@ def _weigh_novelty(table: Array, hashes: Array, starts: Array, seen: Array, nove
                 repeated += 1
         if runs > 0 and repeated > runs // 2:
             novelty[post] = _FREE_COPIES / seen[runs // 2]
+
+
+@kernel
+def _mark_surplus(table: Array, hashes: Array, starts: Array, authors: Array, surplus: Array) -> None:
+    for post in range(len(authors)):
+        for token in range(starts[post], starts[post + 1]):
+            word = combine(0, hashes[token])
+            bump(table, word)
+            if authors[post]:
+                usage = combine(word, authors[post])
+                bump(table, usage)
+                own = count_of(table, usage)
+                allowed = _FREE_USES + max(count_of(table, word) - own, 0)
+                surplus[token] = own > allowed and combine(usage, own) % own >= allowed

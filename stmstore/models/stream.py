@@ -1,4 +1,4 @@
-"""What every model shares: the window, the schedule of redraws, and the life of topics.
+"""What every model shares: how a batch is admitted, which posts are redrawn, and how labels come out.
 
 Learning a batch has three steps, so that the long middle one can run on another thread:
 `begin` admits the posts, `sample` redraws without the GIL, and `finish` labels them.
@@ -10,17 +10,14 @@ from zlib import crc32
 
 import numpy as np
 
-from ..bags import Array, Bags, State, spans
-from . import kernels
-from .bursts import EVENT_POSTS, Burst, BurstDetector
-from .labelling import Labels, Mixed, mix_topics
-from .lanes import padded
-from .merging import merge_slots
-from .repeats import Repeats, fair_share
+from ..bags import Array, Bags, State
+from .labelling import Labels, Mixed, favour_small, mix_topics
+from .life_cycle import LifeCycle
+from .repeats import CROWD, Repeats, Signatures, fair_share
 from .terms import Fit, Lesson, Past, Recipe, Run
 from .ties import find_ties
-from .topics import Topics, WordTable, WordWeights
-from .window import BITERMS, NOBODY, UNASSIGNED, WORDS, Assignments, Batch, Window
+from .topics import WordTable, WordWeights
+from .window import BITERMS, MUTED, NOBODY, WORDS, Assignments, Batch
 
 _ARRIVAL_SWEEPS = 2
 _MOST_SWEEPS_PER_BATCH = 20
@@ -29,45 +26,29 @@ _RECENCY = 0.9
 _LEAST_MASS = 0.1
 _SCATTER = 0.6
 _LEFT_TO_CHANCE = 0.01
-_FIT_REDRAWS = 700_000
+_FIT_DRAWS = 20_000_000
+_LEAST_FIT_SWEEPS, _MOST_FIT_SWEEPS = 20, 300
 _FIRST_BETA = 0.6
 _RELABEL_SWEEPS = 20
 _RESTORE_SWEEPS = 6
-_DEFINING_WORDS = 5
 _NO_LEANINGS = np.zeros((0, 0), np.float32)
 
 
-class StreamModel(ABC):
+class StreamModel(LifeCycle, ABC):
     redraws: dict[int, float]
     """For each sampler, how many posts of the window are redrawn for each that arrives."""
     batch_size = 4000
 
     def __init__(self, recipe: Recipe, slots: int | None = None) -> None:
-        self.recipe = recipe
-        # Spare slots let an event in while every topic is still busy.
-        self.width = padded(slots or recipe.topics + max(4, recipe.topics // 8))
-        self.window = Window()
-        self.window.words.add_column("counts", np.float32, self.width, saved=False)
-        self.totals = np.zeros(self.width, np.int64)
-        self.biterm_totals = np.zeros(self.width, np.int64)
-        self.topics = Topics(self.width, recipe.topics)
-        self.open = (np.arange(self.width) < recipe.topics).astype(np.float32)
-        self.random = np.random.SeedSequence(recipe.seed).generate_state(1, np.uint64)
-        self._recent = np.zeros(self.width, np.float32)
-        self._repeats = Repeats()
-        self._bursts = BurstDetector(self.window)
-        self._marks = {"words": 0, "biterms": 0, "today": -(2**30), "reviewed": 0}
+        super().__init__(recipe, slots)
+        self._repeats, self._signatures = Repeats(), Signatures()
+        self._marks = {"words": 0, "biterms": 0, "reviewed": 0}
+        """Where in the stream each sampler's scan, and the last review, got to."""
         self._scratch = np.zeros((4, self.width), np.float32)
-        self._lesson = Lesson()
         self._plan: list[Run] = []
-        self._merging, self._events_carried = False, 0
+        self._merging = False
         self._first = 0
-        self._kept = np.zeros(0, np.int32)
         self._mixed: Mixed | None = None
-
-    @property
-    def counts(self) -> Array:
-        return self.window.words["counts"]
 
     @property
     @abstractmethod
@@ -121,7 +102,7 @@ class StreamModel(ABC):
         self.window.posts["counted"][closed] = 0
         self.window.posts["label"][:] = known
         topics.record(slots, self.window.posts["day"])
-        self._bursts.scan(0, self._marks["today"])
+        self._bursts.scan(0, self._today)
         if fit is Fit.REFIT:
             self.open[:] = 1
         self._assign(old, slots, scatter=_SCATTER * (fit is Fit.REFIT))
@@ -142,28 +123,13 @@ class StreamModel(ABC):
     def _fitting(self, fit: Fit) -> list[Run]:
         size = len(self.window)
         if fit is Fit.REFIT:
-            sweeps = min(max(_FIT_REDRAWS / max(size, 1), 40), 300) * self.recipe.effort
+            draws = len(self.window.tokens) + len(self.window.biterms)
+            sweeps = min(max(_FIT_DRAWS / max(draws, 1), _LEAST_FIT_SWEEPS), _MOST_FIT_SWEEPS) * self.recipe.effort
             # A low beta first lets many topics form; raising it then tidies them.
             betas = self.beta * np.linspace(_FIRST_BETA, 1, max(round(sweeps), 2))
         else:
             betas = np.full(_RELABEL_SWEEPS if fit is Fit.RELABEL else _RESTORE_SWEEPS, self.beta)
         return [(part, 0, size, beta) for beta in betas for part in self.redraws]
-
-    def _merge(self) -> None:
-        topics, events = self.topics, self.topics.born_at >= 0
-        homes = merge_slots(
-            self.counts[: len(self.window.words.names)], self.open, self.recipe.topics + self._events_carried, events
-        )
-        for slot in (homes != np.arange(self.width)).nonzero()[0].tolist():
-            if topics.ids[slot] and not topics.ids[homes[slot]]:
-                topics.ids[homes[slot]] = topics.ids[slot]
-            elif topics.ids[slot]:
-                self._lesson.retired.append(int(topics.ids[slot]))
-            topics.end(slot)
-            self.open[slot] = self.open.sum() <= self.recipe.topics
-        for tape in (self.window.tokens, self.window.biterms):
-            tape["slot"][:] = np.append(homes, UNASSIGNED).astype(np.int16)[tape["slot"]]
-        self.recount()
 
     def sample(self) -> None:
         plan, self._plan = self._plan, []
@@ -235,8 +201,9 @@ class StreamModel(ABC):
         if arriving and first == 0:
             self._recent[:] = shares
         longest = (bounds[1:] - bounds[:-1]).max(initial=0)
+        favour = usable * favour_small(shares, self.recipe.topics)
         mix_topics(
-            *arrays, first, self.counts, shares, usable.astype(np.float32), self._leanings(users),
+            *arrays, first, self.counts, shares, favour, self._leanings(users),
             self._recent, _RECENCY * (arriving and self.recipe.adaptive), arriving,
             np.zeros((4 + longest, self.width), np.float32), *mixed,
         )  # fmt: skip
@@ -250,10 +217,6 @@ class StreamModel(ABC):
             ids, shares = (np.take_along_axis(ids, order, 1), np.take_along_axis(shares * (ids > 0), order, 1))
         return Labels(ids, shares, focus)
 
-    def _generator(self) -> np.random.Generator:
-        self.random += np.uint64(1)
-        return np.random.default_rng(self.random)
-
     def _enter(self, batch: Batch) -> None:
         window, first = self.window, len(self.window)
         window.admit(batch)
@@ -266,38 +229,13 @@ class StreamModel(ABC):
             chances = novelty * fair_share(busy, len(window), window.authors)
             if len(chances) and chances.min() < 1:
                 counted *= self._generator().random(len(chances)) < chances
+            if window.authors >= CROWD:
+                arrived = window.tokens["slot"][window.tokens.span(first, len(window))]
+                arrived[self._signatures.surplus(batch.words, batch.users)] = MUTED
         ties, earlier = find_ties(window, batch, first), first - self._first
         self._lesson.novelty = np.concatenate([self._lesson.novelty, novelty])
         self._lesson.ties += [(tie[0] + earlier, *tie[1:]) for tie in ties] if earlier else ties
         self._admit(batch._replace(ties=ties), first)
-
-    def _count(self, posts: Array, sign: int, parts: int = WORDS | BITERMS) -> None:
-        kernels.count_posts(
-            posts, sign, parts, *self.window.assignments(), self.counts, self.totals, self.biterm_totals
-        )
-
-    def _assign(self, posts: Array, slots: Array | None, scatter: float = 0.0) -> None:
-        """Put each post wholly in its slot, but for a `scatter` share put in random open ones."""
-        self._count(posts, -1)
-        generator, choices = self._generator(), self.open.nonzero()[0]
-        for tape in (self.window.tokens, self.window.biterms):
-            starts = tape.bounds - tape.head
-            places = spans(starts, posts)
-            chosen = tape["slot"][places] if slots is None else slots.repeat(starts[posts + 1] - starts[posts])
-            if scatter:
-                loose = (chosen < 0) | (generator.random(len(places), np.float32) < scatter)
-                chosen[loose] = generator.choice(choices, np.count_nonzero(loose))
-            tape["slot"][places] = chosen
-            if tape is self.window.tokens:
-                tape["via"][places] = 0
-        self._count(posts, 1)
-
-    def _evict(self, posts: int) -> None:
-        if posts > 0:
-            self._count(np.arange(posts), -1)
-            slots = self.topics.slots_of(self.window.posts["label"][:posts])
-            np.subtract.at(self.topics.members, slots[slots >= 0], 1)
-            self.window.drop(posts)
 
     def _rejuvenation(self, arrived: int) -> list[Run]:
         """Carry each sampler's scan of the window on from where it stopped."""
@@ -310,82 +248,6 @@ class StreamModel(ABC):
             self._marks[mark] = head + (start + posts) % size
         return runs
 
-    def _greet_events(self, first: int) -> None:
-        if not self.recipe.adaptive:
-            return
-        self._tell_time(first)
-        for burst in self._bursts.scan(first, self._marks["today"]):
-            if not self._is_known(burst):
-                self._start_topic(burst)
-
-    def _tell_time(self, end: int) -> None:
-        """A median, so that one post with a wild date does not make all later ones late."""
-        days = self.window.posts["day"][max(0, end - 31) : end]
-        if len(days) > 2:
-            self._marks["today"] = max(self._marks["today"], sorted(days.tolist())[len(days) // 2])
-
-    def _is_known(self, burst: Burst) -> bool:
-        topics = self.topics
-        return bool((topics.top[topics.established(), :_DEFINING_WORDS] == burst.word).any())
-
-    def _start_topic(self, burst: Burst) -> None:
-        topics, now = self.topics, self.window.posts.head + burst.at
-        newborn = (topics.born_at >= 0) & ((now - topics.born_at < EVENT_POSTS) | (topics.ids == 0))
-        slot = topics.slot_for_event(self.open, self.totals, ~newborn)
-        if slot < 0:
-            return
-        self._clear(slot)
-        self.open[slot], topics.born_at[slot] = 1, now
-        topics.busy_on[slot] = self.window.posts["day"][burst.at]
-        posts = burst.posts[self.window.posts["counted"][burst.posts] > 0]
-        self._assign(posts, np.full(len(posts), slot))
-
-    def _clear(self, slot: int) -> None:
-        """Retire a slot's topic. Its posts stop counting, so that they seep into no other."""
-        window, topic = self.window, int(self.topics.ids[slot])
-        if topic:
-            self._lesson.retired.append(topic)
-            posts = (window.posts["label"] == topic).nonzero()[0]
-            self._count(posts, -1)
-            window.posts["counted"][posts] = 0
-            self._kept[posts[posts < len(self._kept)]] = topic
-        if self.totals[slot]:
-            self._unassign(slot)
-        self.topics.end(slot)
-        self.topics.top[slot], self._recent[slot] = -1, 0
-
-    def _unassign(self, slot: int) -> None:
-        for tape in (self.window.tokens, self.window.biterms):
-            tape["slot"][tape["slot"] == slot] = UNASSIGNED
-        self.counts[: len(self.window.words.names), slot] = self.totals[slot] = self.biterm_totals[slot] = 0
-
-    def _review(self) -> None:
-        topics, lesson = self.topics, self._lesson
-        self._tell_time(len(self.window))
-        for slot in topics.faded(self._marks["today"]).tolist():
-            self._clear(slot)
-            self.open[slot] = self.open.sum() <= self.recipe.topics
-        for slot in topics.ids.nonzero()[0].tolist():
-            topic = int(topics.ids[slot])
-            if topic in lesson.words and topics.has_drifted(slot, lesson.words[topic]):
-                lesson.words[topic] = topics.anchors[slot]
-                lesson.retired.append(topic)
-                topics.end(slot)
-
-    def recount(self) -> None:
-        for table in self._tables():
-            table[:] = 0
-        self._count(np.arange(len(self.window)), 1)
-
-    def counts_are_sound(self) -> bool:
-        """Whether the running counts equal a recount of the window, which replaces them."""
-        running = [array.copy() for array in self._tables()]
-        self.recount()
-        return all(map(np.array_equal, running, self._tables()))
-
-    def _tables(self) -> list[Array]:
-        return [self.counts, self.totals, self.biterm_totals]
-
     def digest(self) -> int:
         """Changes if a replay strays from the first run."""
         return crc32(self.totals.tobytes() + self.topics.ids.tobytes() + self.random.tobytes())
@@ -395,16 +257,19 @@ class StreamModel(ABC):
             "window": self.window.state(),
             "topics": self.topics.state(),
             "repeats": self._repeats.state(),
+            "signatures": self._signatures.state(),
             "open": self.open.copy(),
             "random": self.random.copy(),
             "recent": self._recent.copy(),
             "marks": dict(self._marks),
+            "today": self._today,
         }
 
     def restore(self, state: State) -> None:
         self.window.restore(state["window"])
         self.topics.restore(state["topics"])
         self._repeats.restore(state["repeats"])
+        self._signatures.restore(state["signatures"])
         self.open[:], self.random[:], self._recent[:] = (state["open"], state["random"], state["recent"])
-        self._marks = dict(state["marks"])
+        self._marks, self._today = dict(state["marks"]), state["today"]
         self._count(np.arange(len(self.window)), 1)

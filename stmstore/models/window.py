@@ -9,6 +9,8 @@ from ..bags import Array, Bags, State, offsets
 from .columns import Tape, Vocabulary
 
 UNASSIGNED = -1
+MUTED = -2
+"""The slot of a word that helps to label its post, but is never drawn or counted."""
 NOBODY = -1
 # Which of a post's parts the counts include.
 WORDS, BITERMS = 1, 2

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import InputError, SettingsError
+from ..file_names import SUFFIXES, suffix_of
 from ..posts import Post, Rejection
 from ..times import DateOrder
 from . import frames
-from .containers import SUFFIXES, read_records, suffix_of
+from .containers import read_records
 from .records import PostMaker
 
 _STANDARD_INPUT = "-"

@@ -8,20 +8,14 @@ from pathlib import Path
 from typing import TextIO
 
 from ..errors import InputError
+from ..file_names import JSON_LINES, TABLES, suffix_of
 from . import frames, json_files, tables
 from .files import bounded_lines, line_fault, open_bytes, open_text
 from .records import Fault, Record
 
-_TABLES = (".csv", ".tsv", ".tab")
-_JSON_LINES = (".jsonl", ".ndjson")
-SUFFIXES = (*_TABLES, *_JSON_LINES, ".json", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OPENS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{"\]])')
 _HEAD = 100_000
-
-
-def suffix_of(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def read_records(path: Path, name: str, encoding: str | None, chosen: Mapping[str, str]) -> Iterator[Record]:
@@ -50,12 +44,12 @@ def _records(path: Path, name: str, encoding: str | None, chosen: Mapping[str, s
         head, suffix = file.read(_HEAD).lstrip("\ufeff"), suffix_of(name)
         file.seek(0)
         if (
-            suffix in (*_JSON_LINES, ".json")
-            or suffix not in _TABLES
+            suffix in (*JSON_LINES, ".json")
+            or suffix not in TABLES
             and (_OPENS_JSON.match(head) or json_files.SCRIPT_PREFIX.match(head))
         ):
             yield from (json_files.json_lines(file) if _is_json_lines(head, suffix) else json_files.json_document(file))
-        elif suffix in _TABLES or chosen or _has_header(name, head, suffix):
+        elif suffix in TABLES or chosen or _has_header(name, head, suffix):
             yield from tables.delimited(name, file, chosen)
         else:
             yield from _plain_lines(file)
@@ -65,7 +59,7 @@ def _is_json_lines(head: str, suffix: str) -> bool:
     lines = [line.strip() for line in islice(filter(str.strip, head.split("\n")), 2)]
     if not lines or lines[0] == "{" or lines[0].startswith("["):
         return False
-    return suffix in _JSON_LINES or len(lines) > 1 and lines[0].endswith("}") and lines[1].startswith("{")
+    return suffix in JSON_LINES or len(lines) > 1 and lines[0].endswith("}") and lines[1].startswith("{")
 
 
 def _has_header(name: str, head: str, suffix: str) -> bool:

@@ -41,10 +41,15 @@ _NO_CONTENT = re.compile(
     "抱歉,(?:此微博已被|由于作者设置|作者已设置|该内容暂时无法)[^\n]*|该微博因被多人投诉[^\n]*"
     "|(?:你)?暂时没有这条微博的查看权限[^\n]*|该账号因被投诉[^\n]*"
 )
+# Weibo writes these posts in a user's name, for a birthday or a prize draw.
+_AUTOMATIC = re.compile(
+    r"^\s{0,9}(?:祝你生日快乐\s{0,9}$|今天是我的生日\d\d月)|的红包中抽到了|(?:一起发|送)出的现金大?红包|微博任务红包|新年开运卡"
+)
 _BOILERPLATE = re.compile(
     "转发微博|转发理由:|转发内容:|原始用户: ?\\S{1,30}|原文(?:转发|评论)\\[\\d+\\]|赞\\[\\d+\\]"
     "|展开全文c?|收起全文d?|展开c|收起d|o网页链接|网页链接|o抽奖详情|抽奖详情|显示地图|我在(?:这里)?:"
     "|分享(?:图片|视频|单曲|专辑|歌单|自)|查看(?:图片|动图|大图)|图片评论|评论配图|\\[?组图共\\d+张\\]?|原图"
+    "|我分享了 {0,3}的头条文章|(?<!\\S)绿洲(?=\\s{0,9}$)"
     "|(?:我)?发[布表]了(?:头条文章|博文|文章|一篇[转文]\\w{1,3})|秒拍视频|微博视频|微博正文|转发抽奖|客户端下载|微博问答|微博投票|微博故事"
     "|我回答了|的问题,问题价值|大家快来(?:花\\d+元)?围观|我参与了|发起的投票|你也快来表态吧|\\(来自 ?\\)"
     "|\\(分享自 ?\\)|ip属地: ?\\w{2,3}|repost(?=\\s*(?:$|//))"
@@ -127,6 +132,8 @@ def _without_boilerplate(text: str) -> tuple[str, Sequence[str]]:
     if text.isascii():
         if "repost" in text:
             text = _BOILERPLATE.sub(" ", text)
+    elif ("红包" in text or "生日" in text or "开运卡" in text) and _AUTOMATIC.search(text):
+        return "", ()
     else:
         if "视频" in text or "的美拍" in text or "的一直播" in text:
             text = _VIDEO_CREDIT_REVERSED.sub(" ", text[::-1])[::-1]

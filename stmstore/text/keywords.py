@@ -29,8 +29,8 @@ _MISTAGGED_NOUNS = frozenset(
     "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 零部件 卡路里 面部 背部".split()
 )
 _IS_HAN = re.compile(f"[{HAN}]")
-# Laughter, numbers, and the hiragana left between a Japanese post's Han characters.
-_NOISE = re.compile(r"\w*[\u3041-\u309f]\w*|(.)\1{2,}.?|(?:ha|he|hi){2,}h?|\d[\d._-]*(?:st|nd|rd|th|[ap]m|[a-z])?")
+# Laughter, numbers, pictures' numbers, and the hiragana left between a Japanese post's Han characters.
+_NOISE = re.compile(r"\w*[\u3041-\u309f]\w*|(.)\1{2,}.?|(?:ha|he|hi){2,}h?|p\d|\d[\d._-]*(?:st|nd|rd|th|[ap]m|[a-z])?")
 _EDGE_TRAITS = crc32(HASHTAG_EDGE.encode()) << TRAIT_BITS | BREAK
 
 
@@ -215,7 +215,9 @@ def _choose(
                     chosen[size], kinds[size] = (term, (FRAGMENT if in_hashtag else WORD) if is_name else PHRASE)
                     size += 1
             inside, term = position < phrase_end, ids[position]
-            if traits[position] & ROLE == CONTENT and last_post[term] != post and not (inside and is_name):
+            # A hashtag says all that its loose characters could.
+            spoken_for = inside and is_name or in_hashtag and traits[position] & CHARACTER != 0
+            if traits[position] & ROLE == CONTENT and last_post[term] != post and not spoken_for:
                 last_post[term] = post
                 chosen[size], kinds[size] = term, FRAGMENT if inside or in_hashtag else WORD
                 size += 1

@@ -4,9 +4,16 @@ import warnings
 from functools import lru_cache
 from typing import Protocol
 
+from .new_words import NEW_WORDS
+
 # High enough that a user's word beats any split of it.
 _USER_WORD_FREQUENCY = 1_000_000
-_USER_WORD_TAG = "nz"
+# Low enough that 手游 stays out of 选手游泳.
+_NEW_WORD_FREQUENCY = 300
+_NOUN_TAG = "nz"
+
+Additions = dict[str, int]
+"""Words to add to the dictionary, and their frequencies."""
 
 
 class Segmenter(Protocol):
@@ -18,12 +25,12 @@ class Segmenter(Protocol):
 
 
 class RustJieba:
-    def __init__(self, user_words: tuple[str, ...]) -> None:
+    def __init__(self, additions: Additions) -> None:
         import rjieba
 
         self._jieba = rjieba.Jieba()
-        for word in user_words:
-            self._jieba.add_word(word, _USER_WORD_FREQUENCY, _USER_WORD_TAG)
+        for word, frequency in additions.items():
+            self._jieba.add_word(word, frequency, _NOUN_TAG)
 
     def cut(self, text: str) -> list[str]:
         words: list[str] = self._jieba.cut(text, False)
@@ -35,7 +42,7 @@ class RustJieba:
 
 
 class PythonJieba:
-    def __init__(self, user_words: tuple[str, ...]) -> None:
+    def __init__(self, additions: Additions) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             import jieba
@@ -46,9 +53,9 @@ class PythonJieba:
         self._jieba.initialized = True
         with self._jieba.get_dict_file() as dictionary:
             self._tags = {word: tag for word, _, tag in map(str.split, map(bytes.decode, dictionary))}
-        for word in user_words:
-            self._jieba.add_word(word, _USER_WORD_FREQUENCY)
-            self._tags[word] = _USER_WORD_TAG
+        for word, frequency in additions.items():
+            self._jieba.add_word(word, frequency)
+            self._tags[word] = _NOUN_TAG
 
     def cut(self, text: str) -> list[str]:
         return list(self._jieba.cut(text, HMM=False))
@@ -60,4 +67,5 @@ class PythonJieba:
 @lru_cache(maxsize=3)
 def load_segmenter(name: str, user_words: tuple[str, ...]) -> Segmenter:
     """A segmenter never changes once built, so equal requests can share one."""
-    return PythonJieba(user_words) if name == "jieba" else RustJieba(user_words)
+    additions = dict.fromkeys(NEW_WORDS, _NEW_WORD_FREQUENCY) | dict.fromkeys(user_words, _USER_WORD_FREQUENCY)
+    return PythonJieba(additions) if name == "jieba" else RustJieba(additions)

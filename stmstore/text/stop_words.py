@@ -24,6 +24,7 @@ _CHINESE = """
 尤为 偷偷 未曾 特意 默默 难怪 稍微 永不 刚好 照样 恨不得 快要 唯独 幸亏 务必 从没 将要 迟早 真心 快点 早点 时不时
 不停 顺便 不对 最最 十分 左右 若干 众多 大部分 大多数 大多 很少 少数 全年 首次 首个 无数 丝毫 整天 这件 这场 这份
 后来 遇到 点儿 不好意思 好不好 估计 据说 比如说 顺带 话说 有种 客户端 抽奖详情
+不止 反倒 事实上 显然 原本 本来 根本 今儿 明明 好歹 索性 总算 压根 何以 未免 势必 向来 一度 多么 说来 文末 本帖
 微博 转发 分享 网页 链接 全文 查看 点击 详情 详见 组图 超话 图 戳
 """
 
@@ -44,7 +45,7 @@ things this those though through thru to today tomorrow tonight too toward towar
 up upon ur us very via vs want wants was wasn't way we we'd we'll we're we've well went were weren't
 what when where whether which while who whom whose why will with within without won't would wouldn't
 yes yesterday yet you you'd you'll you're you've your yours yourself
-id cr repo ll ve re rt mt cc amp lol omg http https htt www icymi
+id cr repo ll ve re rt mt cc amp lol omg http https htt www icymi ta tm qaq qwq orz emm emmm jpg gif png
 """
 
 # The commonest function words of the other languages that English streams carry.
