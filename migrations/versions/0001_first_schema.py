@@ -30,10 +30,14 @@ CREATE TABLE post (
     post_id TEXT NOT NULL UNIQUE,
     user_id TEXT,
     posted_at TEXT NOT NULL,
-    day TEXT NOT NULL,
+    -- Null if it is the date of posted_at.
+    local_day TEXT,
     extra TEXT,
-    keywords TEXT,
-    text TEXT NOT NULL
+    -- The keywords, escaped as in JSON, with tabs between them.
+    words TEXT,
+    text TEXT NOT NULL,
+    day TEXT AS (coalesce(local_day, substr(posted_at, 1, 10))),
+    keywords TEXT AS (coalesce('["' || replace(words, char(9), '","') || '"]', '[]'))
 );
 CREATE INDEX post_pending ON post (posted_at) WHERE state = 0;
 CREATE INDEX post_by_topic ON post (topic, posted_at) WHERE topic IS NOT NULL;
@@ -101,7 +105,7 @@ ANALYZE sqlite_master
 
 VIEWS = """
 CREATE VIEW posts AS
-SELECT post_id, user_id, posted_at, day, text, coalesce(keywords, '[]') AS keywords,
+SELECT post_id, user_id, posted_at, day, text, keywords,
     CASE state WHEN 0 THEN 'pending' WHEN 1 THEN 'labelled' WHEN 2 THEN 'no_keywords' ELSE 'failed' END AS status,
     topic AS topic_id, (nullif(share1, 0) & 16383) / 10000.0 AS probability
 FROM post;

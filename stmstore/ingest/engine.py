@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
 from ..bags import PHRASE, Array, Bags, State
 from ..interests.tagger import Tagger, Tags, topic_word_tags
@@ -15,6 +14,7 @@ from ..models import hashtags
 from ..models.choice import build_model
 from ..models.labelling import LEADING, Labels
 from ..models.terms import Fit, Lesson, Past
+from ..models.topics import WordWeights
 from ..models.window import Batch, Tie
 from ..results import Inference, Results, Suggestion
 from ..settings import Settings
@@ -112,10 +112,10 @@ class Engine:
         """For scikit-learn and Dask. A store itself never pickles."""
         return Engine, (self.settings, self.state(), self.model.recipe.adaptive)
 
-    def state(self, phrases: State | None = None) -> State:
-        """The text stage runs ahead of the model, so a caller may pass its earlier state."""
-        phrases = phrases or self.extractor.phrases.state()
-        return {"phrases": phrases, "model": self.model.state(), "tagger": self.tagger.state()}
+    def state(self, phrases: State | None = None, model: State | None = None) -> State:
+        """The text stage and the model run ahead of the tagger, so a caller may pass their earlier states."""
+        phrases, model = phrases or self.extractor.phrases.state(), model or self.model.state()
+        return {"phrases": phrases, "model": model, "tagger": self.tagger.state()}
 
     def extract_rows(self, rows: Rows, *, learn: bool = False) -> Extracted:
         extras = [(index, extra) for index, extra in enumerate(rows.extras) if extra]
@@ -163,30 +163,45 @@ class Engine:
         if len(reading.worded):
             self.model.sample()
 
-    def finish(self, reading: Reading) -> tuple[Outcome, Lesson]:
+    def finish(self, reading: Reading) -> Lesson:
+        if not len(reading.worded):
+            return Lesson()
+        with self.reshaping:
+            return self.model.finish()
+
+    def conclude(self, reading: Reading, lesson: Lesson) -> Outcome:
+        """Tag a finished batch and put it in the form to store. The model may be on its next batch."""
         rows, keywords, worded = reading.rows, reading.keywords, reading.worded
         topics = np.zeros((keywords.posts, LEADING), np.int32)
         shares = np.zeros(topics.shape, np.float32)
         focus, novelty = np.ones(len(keywords.ids), np.float32), np.ones(keywords.posts, np.float32)
-        changed, lesson = np.ones(keywords.posts, np.bool_), Lesson()
+        changed = np.ones(keywords.posts, np.bool_)
         if len(worded):
-            with self.reshaping:
-                lesson = self.model.finish()
             topics[worded], shares[worded], focus[reading.kinds != PHRASE] = lesson.labels
             novelty[worded], changed[worded] = lesson.novelty, lesson.labels.topics[:, 0] > 0
-        tags = self._tag(self.tagger, rows, keywords, reading.kinds, Labels(topics, shares, focus), novelty)
+        labels = Labels(topics, shares, focus)
+        tags = self._tag(self.tagger, rows, keywords, reading.kinds, labels, novelty, lesson.words)
         links = lesson.ties
         if wordless := set((keywords.sizes == 0).nonzero()[0].tolist()):
             places = worded.tolist()
             links = [(places[post], other, relation, weight) for post, other, relation, weight in links]
             links += [tie for tie in reading.ties if tie[0] in wordless]
         spelt = np.array([*tags.terms, ""], object)[tags.ids]
-        as_json = [orjson.dumps(words).decode() for words in keywords.lists()]
-        return Outcome(as_json, changed, topics, shares, spelt, tags.weights, links), lesson
+        return Outcome(keywords, changed, topics, shares, spelt, tags.weights, links)
 
-    def _tag(self, tagger: Tagger, rows: Rows, keywords: Bags, kinds: Array, labels: Labels, novelty: Array) -> Tags:
+    def learn(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> None:
+        """Every step of a batch whose outcome is not wanted."""
+        self.begin(reading, afresh)
+        self.sample(reading)
+        self.conclude(reading, self.finish(reading))
+
+    def _tag(
+        self, tagger: Tagger, rows: Rows, keywords: Bags, kinds: Array, labels: Labels, novelty: Array,
+        top_words: Mapping[int, WordWeights],
+    ) -> Tags:  # fmt: skip
         if self.settings.preset:
-            return topic_word_tags(list(map(self._words_of, labels.topics[:, 0].tolist())), labels.shares[:, 0])
+            words = [[word for word, _ in top_words.get(topic, ())] for topic in labels.topics[:, 0].tolist()]
+            return topic_word_tags(words, labels.shares[:, 0])
         names = [extra and extra.get("user_name") or None for extra in rows.extras]
         return tagger.tag(keywords, kinds, labels.focus, novelty, rows.users, names, _day_numbers(rows))
 
@@ -197,11 +212,8 @@ class Engine:
         focus = np.ones(len(extracted.kinds), np.float32)
         focus[extracted.kinds != PHRASE] = labels.focus
         labels, novelty = labels._replace(focus=focus), np.ones(len(rows.seqs), np.float32)
-        return (
-            extracted.keywords,
-            labels,
-            self._tag(tagger, rows, extracted.keywords, extracted.kinds, labels, novelty),
-        )
+        tags = self._tag(tagger, rows, extracted.keywords, extracted.kinds, labels, novelty, self._top_words(labels))
+        return extracted.keywords, labels, tags
 
     def extract(self, texts: Sequence[str | Sequence[str]]) -> Extracted:
         """A list of strings in place of a text is a post that is already split."""
@@ -222,19 +234,18 @@ class Engine:
         extracted = self.extract(texts)
         with self.reshaping:
             labels = self.model.infer(extracted.for_models(), users)
-            words = {topic: self._words_of(topic) for topic in set(labels.topics[:, 0].tolist())}
+            top_words = self._top_words(labels)
+        words = {topic: [word for word, _ in pairs[:_SHOWN_WORDS]] for topic, pairs in top_words.items()}
         shares = labels.shares.astype(np.float64).round(4).tolist()
         for topics, parts, keywords in zip(labels.topics.tolist(), shares, extracted.keywords.lists(), strict=True):
             mixture = dict(zip(topics, parts, strict=True))
             mixture.pop(0, None)
-            yield Inference(topics[0] or None, mixture, words[topics[0]].copy(), keywords)
+            yield Inference(topics[0] or None, mixture, list(words.get(topics[0], ())), keywords)
 
-    def _words_of(self, topic: int) -> list[str]:
+    def _top_words(self, labels: Labels) -> dict[int, WordWeights]:
+        """The words of each topic that leads a post."""
         ids = self.model.topics.ids.tolist()
-        if not topic or topic not in ids:
-            return []
-        slot = ids.index(topic)
-        return [word for word, _ in self.model.top_words(slot)[:_SHOWN_WORDS]]
+        return {topic: self.model.top_words(ids.index(topic)) for topic in set(labels.topics[:, 0].tolist()) if topic}
 
     def suggest_hashtags(self, text: str | Sequence[str], user: str | None, limit: int) -> Results[Suggestion]:
         words = self.extract([text]).for_models()

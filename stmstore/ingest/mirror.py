@@ -56,7 +56,5 @@ class Mirror:
             if recovery.replay(self._database, loaded, behind):
                 return loaded
         engine, reading, past = recovery.read_window(self._database, settings)
-        engine.begin(reading, (past, Fit.RESTORE))
-        engine.sample(reading)
-        engine.finish(reading)
+        engine.learn(reading, (past, Fit.RESTORE))
         return Loaded(engine, now.batch)

@@ -47,7 +47,7 @@ class _Job:
     phrases: State | None = None
     """The text stage's state after this batch, if a checkpoint is to follow it."""
     sampling: "Future[None] | None" = None
-    state: State | None = None
+    model: State | None = None
     digest: int = 0
     next_topic: int = 0
     outcome: labels.Outcome = field(init=False)
@@ -204,7 +204,7 @@ class Pipeline:
             plan.progress = plan.progress._replace(settled=plan.progress.seen)
             job = _Job(plan.engine, reading, seqs, horizon, (past, Fit.REFIT))
         else:
-            job = _Job(plan.engine, recovery.read_posts(self._database, plan.engine, seqs, horizon), seqs, horizon)
+            job = _Job(plan.engine, recovery.read_batch(self._database, plan.engine, seqs, horizon), seqs, horizon)
         if (
             refit
             or plan.posts_since_checkpoint >= CHECKPOINT_POSTS
@@ -231,17 +231,19 @@ class Pipeline:
     def _finish(self, job: _Job) -> _Job:
         if job.sampling:
             job.sampling.result()
-        job.outcome, job.lesson = job.engine.finish(job.reading)
+        job.lesson = job.engine.finish(job.reading)
         job.digest, job.next_topic = job.engine.model.digest(), job.engine.model.topics.next_id
-        job.state = job.phrases and job.engine.state(job.phrases)
+        job.model = job.phrases and job.engine.model.state()
         return job
 
     @collector_paused()
     def _commit(self, job: _Job) -> None:
+        job.outcome = job.engine.conclude(job.reading, job.lesson)
         with self._database.peek() as session:
             batch = log.progress(session).batch + bool(job.arrived)
         # Named in the batch's own transaction, so that a refit never has to be replayed.
-        checkpoint = job.state and checkpoints.write(self._database.folder, batch, job.state)
+        state = job.phrases and job.engine.state(job.phrases, job.model)
+        checkpoint = state and checkpoints.write(self._database.folder, batch, state)
         with self._database.write() as session:
             self._record(session, job, batch)
             if checkpoint:

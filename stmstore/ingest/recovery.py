@@ -30,7 +30,7 @@ class Loaded:
         self.batches_since_checkpoint += 1
 
 
-def read_posts(database: Database, engine: Engine, seqs: Sequence[int], horizon: int) -> Reading:
+def read_batch(database: Database, engine: Engine, seqs: Sequence[int], horizon: int) -> Reading:
     """Put stored posts through the text stage, knowing users' names as they were at `horizon`."""
 
     def ask(query: partial[object], users: object) -> object:
@@ -41,13 +41,18 @@ def read_posts(database: Database, engine: Engine, seqs: Sequence[int], horizon:
         partial(ask, partial(arrivals.users_called, as_of=horizon)),  # type: ignore[arg-type]
         partial(ask, partial(arrivals.supplied_links, each=NEIGHBOURS)),  # type: ignore[arg-type]
     )
+    with database.peek() as session:
+        rows = arrivals.fetch(session, seqs)
+    return engine.read(rows, directory)
+
+
+def _read_in_batches(database: Database, engine: Engine, seqs: list[int], horizon: int) -> Reading:
     parts: list[Reading] = []
     done = 0
     while done < len(seqs) or not parts:
         with database.peek() as session:
-            chunk = arrivals.that_fit(session, list(seqs[done : done + _CHUNK]))
-            rows = arrivals.fetch(session, chunk)
-        parts.append(engine.read(rows, directory))
+            chunk = arrivals.that_fit(session, seqs[done : done + _CHUNK])
+        parts.append(read_batch(database, engine, chunk, horizon))
         done += len(chunk)
     return Reading.join(parts)
 
@@ -66,10 +71,7 @@ def replay(database: Database, loaded: Loaded, batches: Sequence[log.Logged]) ->
     """Learn logged batches again, writing nothing. False if the result is not what was logged."""
     engine = loaded.engine
     for batch in batches:
-        reading = read_posts(database, engine, batch.seqs, batch.horizon)
-        engine.begin(reading)
-        engine.sample(reading)
-        engine.finish(reading)
+        engine.learn(read_batch(database, engine, batch.seqs, batch.horizon))
         if engine.model.digest() != batch.digest:
             return False
         loaded.advance(batch.id, len(batch.seqs))
@@ -95,6 +97,6 @@ def read_window(database: Database, settings: Settings, pending: Sequence[int] =
         live, now, horizon = (log.live_topics(session), log.progress(session), arrivals.horizon(session))
     engine = Engine(settings)
     engine.model.topics.next_id = now.next_topic
-    reading = read_posts(database, engine, [*seqs, *pending], horizon)
+    reading = _read_in_batches(database, engine, [*seqs, *pending], horizon)
     learned = reading.worded[np.array(reading.rows.states, np.int64)[reading.worded] != PENDING]
     return (engine, reading, Past(np.array(reading.rows.topics, np.int32)[learned], live, now.next_topic))

@@ -53,9 +53,9 @@ def stage(session: Session, posts: Sequence[Checked], report: IngestReport) -> N
         fresh = [post for post, hashed in zip(posts, hashes, strict=True) if hashed not in gone]
     since = horizon(session) + 1
     accepted = session.run_on(
-        "INSERT OR IGNORE INTO post (era, post_id, user_id, posted_at, day, text, extra) "
-        f"SELECT {since >> ERA_BITS}, column1, nullif(column2, ''), column3, column4, column5, nullif(column6, '') "
-        "FROM ({rows})",
+        "INSERT OR IGNORE INTO post (era, post_id, user_id, posted_at, local_day, text, extra) "
+        f"SELECT {since >> ERA_BITS}, column1, nullif(column2, ''), column3, "
+        "nullif(column4, substr(column3, 1, 10)), column5, nullif(column6, '') FROM ({rows})",
         [post[:6] for post in fresh],
     )
     if accepted:

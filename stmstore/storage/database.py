@@ -23,12 +23,13 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 _BUSY_SECONDS = 30
 _WAL_LIMIT = 32 << 20
 _WRITER_PRAGMAS = (
+    "page_size = 8192",
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",
     "secure_delete = OFF",
     "cache_size = -65536",
-    "wal_autocheckpoint = 4000",
+    "wal_autocheckpoint = 2000",
     f"journal_size_limit = {_WAL_LIMIT}",
 )
 _HARMLESS_PRAGMAS = frozenset(

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 
-from ..bags import Array
+from ..bags import Array, Bags
 from ..times import day_number
 from .arrivals import Rows, save_links
 from .database import ERA_BITS, LABELLED, NO_KEYWORDS, PENDING, Session, to_json
@@ -19,8 +20,7 @@ _MOST_STRAYS = 20
 class Outcome(NamedTuple):
     """Arrays and lists here have an entry for each post of the batch."""
 
-    keywords: Sequence[str]
-    """JSON arrays."""
+    keywords: Bags
     changed: Array
     topics: Array
     shares: Array
@@ -28,6 +28,13 @@ class Outcome(NamedTuple):
     tag_weights: Array
     links: Sequence[tuple[int, str, str, float]]
     """A post's position, the other user, the relation and its weight."""
+
+
+def _pack_words(keywords: Bags) -> list[str]:
+    """The form that `post.words` has in the schema."""
+    # Indented JSON has one term on each line, so one call escapes them all.
+    escaped = orjson.dumps(keywords.terms, option=orjson.OPT_INDENT_2).decode()[5:-3].split('",\n  "')
+    return list(map("\t".join, keywords._replace(terms=escaped).lists()))
 
 
 def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
@@ -39,10 +46,10 @@ def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
     states = np.where(leading > 0, LABELLED, NO_KEYWORDS).tolist()
     packed = ((topics << 14 | shares) * (topics > 0)).T.tolist()
     session.run_on(
-        "UPDATE post SET state = column2, keywords = column3, topic = nullif(column4 >> 14, 0), "
+        "UPDATE post SET state = column2, words = nullif(column3, ''), topic = nullif(column4 >> 14, 0), "
         "share1 = column4, share2 = column5, share3 = column6, share4 = column7, share5 = column8 "
         "FROM ({rows}) WHERE seq = column1",
-        list(zip(seqs.tolist(), states, [outcome.keywords[i] for i in picked], *packed, strict=True)),
+        list(zip(seqs.tolist(), states, _pack_words(outcome.keywords.take(changed)), *packed, strict=True)),
     )
     before = Counter(rows.states[i] for i in picked)
     session.count({s: states.count(s) - before[s] for s in (PENDING, LABELLED, NO_KEYWORDS)})

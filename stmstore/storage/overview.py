@@ -20,7 +20,7 @@ def surest_posts(session: Session, topic: int) -> Sequence[Any]:
     """(text, user, day, keywords, probability) of the posts that most clearly belong to a topic."""
     return session.rows(
         "SELECT substr(text, 1, 280), user_id, day, keywords, (share1 & 16383) / 10000.0 FROM post WHERE seq IN ("
-        "  SELECT seq FROM post WHERE topic = ? ORDER BY length(keywords) > 20 DESC, share1 DESC LIMIT ?)",
+        "  SELECT seq FROM post WHERE topic = ? ORDER BY length(words) > 12 DESC, share1 DESC LIMIT ?)",
         topic,
         _CANDIDATES,
     )

@@ -45,14 +45,15 @@ _NO_CONTENT = re.compile(
 _AUTOMATIC = re.compile(
     r"^\s{0,9}(?:祝你生日快乐\s{0,9}$|今天是我的生日\d\d月)|的红包中抽到了|(?:一起发|送)出的现金大?红包|微博任务红包|新年开运卡"
 )
+# Each branch starts with a literal, which lets the search skip every other character.
 _BOILERPLATE = re.compile(
-    "转发微博|转发理由:|转发内容:|原始用户: ?\\S{1,30}|原文(?:转发|评论)\\[\\d+\\]|赞\\[\\d+\\]"
-    "|展开全文c?|收起全文d?|展开c|收起d|o网页链接|网页链接|o抽奖详情|抽奖详情|显示地图|我在(?:这里)?:"
-    "|分享(?:图片|视频|单曲|专辑|歌单|自)|查看(?:图片|动图|大图)|图片评论|评论配图|\\[?组图共\\d+张\\]?|原图"
-    "|我分享了 {0,3}的头条文章|(?<!\\S)绿洲(?=\\s{0,9}$)"
-    "|(?:我)?发[布表]了(?:头条文章|博文|文章|一篇[转文]\\w{1,3})|秒拍视频|微博视频|微博正文|转发抽奖|客户端下载|微博问答|微博投票|微博故事"
-    "|我回答了|的问题,问题价值|大家快来(?:花\\d+元)?围观|我参与了|发起的投票|你也快来表态吧|\\(来自 ?\\)"
-    "|\\(分享自 ?\\)|ip属地: ?\\w{2,3}|repost(?=\\s*(?:$|//))"
+    r"转发微博|转发理由:|转发内容:|原始用户: ?\S{1,30}|原文(?:转发|评论)\[\d+\]|赞\[\d+\]"
+    r"|展开全文c?|收起全文d?|展开c|收起d|o网页链接|网页链接|o抽奖详情|抽奖详情|显示地图|我在(?:这里)?:"
+    r"|分享(?:图片|视频|单曲|专辑|歌单|自)|查看(?:图片|动图|大图)|图片评论|评论配图|\[组图共\d+张\]?|组图共\d+张\]?|原图"
+    r"|我分享了 {0,3}的头条文章|绿(?<!\S绿)洲(?=\s{0,9}$)|发[布表]了(?:头条文章|博文|文章|一篇[转文]\w{1,3})"
+    r"|秒拍视频|微博视频|微博正文|转发抽奖|客户端下载|微博问答|微博投票|微博故事"
+    r"|我回答了|的问题,问题价值|大家快来(?:花\d+元)?围观|我参与了|发起的投票|你也快来表态吧|\(来自 ?\)"
+    r"|\(分享自 ?\)|ip属地: ?\w{2,3}|repost(?=\s*(?:$|//))"
 )
 # Written backwards, so that the search starts at the literal and not at every possible name.
 _VIDEO_CREDIT_REVERSED = re.compile(r"(?:频视(?:博微|拍秒|燃酷)|播直一|拍美)的[\w·-]{0,20}")
@@ -88,7 +89,8 @@ def _readable(texts: Sequence[str]) -> list[str]:
 
 def _simplified(texts: Sequence[str]) -> list[str]:
     # OpenCC stops at a NUL, so another control character parts the posts.
-    converted: str = _simplifier().convert("\x01".join(texts))
+    joined = "\x01".join(texts)
+    converted: str = _simplifier().convert(joined) if _HAS_HAN.search(joined) else joined
     return converted.lower().split("\x01")
 
 
