@@ -19,7 +19,8 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            loaded = super().load_overload(sig, target_context)
+            # Its public form first readies the compiler and the runtime: 0.2 s, and no kernel needs either.
+            loaded = self._load_overload(sig, target_context)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             with suppress(OSError):
                 self.flush()
@@ -34,7 +35,8 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 def kernel(function: Function) -> Function:
-    dispatcher: Any = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    """A function that Python calls. It cannot allocate, so its caller passes any scratch space."""
+    dispatcher: Any = njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
     # With nowhere to write, Numba refuses to cache; each process then compiles for itself.
     with suppress(RuntimeError):
         dispatcher._cache = _ForgivingCache(function)

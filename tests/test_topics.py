@@ -89,6 +89,14 @@ def test_one_accounts_template_is_no_topic_among_many_authors(tmp_path):
         assert store.check().ok
 
 
+def test_topic_words_leave_out_a_hashtag_that_two_of_them_spell(tmp_path):
+    with Store.open(tmp_path, topics=2) as store:
+        store.ingest(f"#新年心愿# {word}" for word in "健康 旅行 读书 减肥 考试 工作".split() * 20)
+        words = {word for topic in store.topics() for word in topic.words}
+        assert {"新年", "心愿"} <= words
+        assert "新年心愿" not in words
+
+
 def test_a_name_stays(filled):
     topic = filled.topics()[0]
     filled.rename_topic(topic.id, "我的话题")

@@ -1,6 +1,6 @@
 """Time stmstore beside its peers in one run. Nothing else should use the machine meanwhile.
 
-python tools/speed.py DATA samplers pipelines calls startup cluster
+python tools/speed.py DATA [samplers pipelines calls startup cluster scale]
 """
 
 import json
@@ -154,7 +154,13 @@ def cluster(options, folder):
         yield [workers, f"{rates[-1]:,.0f}", f"{rates[-1] / rates[0]:.2f}x"]
 
 
+def scale(options, folder):
+    """In a fresh process, which holds none of the peers' memory."""
+    subprocess.run([sys.executable, "-u", Path(__file__).with_name("scale.py"), options.data], check=True)
+    return []
+
+
 if __name__ == "__main__":
-    parts = (samplers, pipelines, calls, startup, cluster)
+    parts = (samplers, pipelines, calls, startup, cluster, scale)
     with tempfile.TemporaryDirectory() as scratch:
         corpora.run(corpora.parser(__doc__), parts, Path(scratch))

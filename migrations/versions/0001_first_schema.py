@@ -150,9 +150,10 @@ SELECT interest.*, coalesce(
 ) AS factor
 FROM interest CROSS JOIN clock WHERE day <= horizon;
 
+-- A Julian day and a cast, since 'unixepoch' and round() would take a third of the time.
 CREATE VIEW user_tag_history AS
-SELECT user_id, date(day * 86400, 'unixepoch') AS day, tag, topic AS topic_id,
-    round(sum(root * root) / 16769025.0, 7) AS weight, count(*) AS posts
+SELECT user_id, date(day + 2440587.5) AS day, tag, topic AS topic_id,
+    CAST(sum(root * root) / 1.6769025 + 0.5 AS INTEGER) / 1e7 AS weight, count(*) AS posts
 FROM (
     SELECT user_id, day, topic, (weights >> (12 * n - 12)) & 4095 AS root,
         CASE n WHEN 1 THEN tag1 WHEN 2 THEN tag2 WHEN 3 THEN tag3 WHEN 4 THEN tag4 ELSE tag5 END AS tag

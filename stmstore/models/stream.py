@@ -16,7 +16,7 @@ from .life_cycle import LifeCycle
 from .repeats import CROWD, Repeats, Signatures, fair_share
 from .terms import Fit, Lesson, Past, Recipe, Run
 from .ties import find_ties
-from .topics import WordTable, WordWeights
+from .topics import WordTable, WordWeights, without_compounds
 from .window import BITERMS, MUTED, NOBODY, WORDS, Assignments, Batch
 
 _ARRIVAL_SWEEPS = 2
@@ -177,7 +177,8 @@ class StreamModel(LifeCycle, ABC):
         return self._mix_outside(words, users, dense=True).mixtures
 
     def top_words(self, slot: int) -> WordWeights:
-        return self.topics.words(slot, self.totals[slot], self.window.words.names)
+        words = self.topics.words(slot, self.totals[slot], self.window.words.names)
+        return without_compounds(words) if self.recipe.adaptive else words
 
     def _rank_words(self, candidates: Array, slots: Array) -> None:
         table = WordTable(self.counts, self.window.words["appeal"], self.recipe.adaptive)

@@ -122,6 +122,16 @@ class Topics:
         self.anchors = [[(word, weight) for word, weight in words] for words in self.anchors]
 
 
+def without_compounds(words: WordWeights) -> WordWeights:
+    """Beside 新年 and 心愿, the hashtag 新年心愿 tells a reader nothing."""
+    listed = dict(words)
+
+    def is_compound(word: str) -> bool:
+        return any(word[:cut] in listed and word[cut:] in listed for cut in range(1, len(word)))
+
+    return [pair for pair in words if len(pair[0]) < 4 or pair[0].isascii() or not is_compound(pair[0])]
+
+
 def _normalised(words: WordWeights) -> dict[str, float]:
     total = sum(weight for _, weight in words)
     return {word: weight / total for word, weight in words}

@@ -54,6 +54,9 @@ _BOILERPLATE = re.compile(
     r"|秒拍视频|微博视频|微博正文|转发抽奖|客户端下载|微博问答|微博投票|微博故事"
     r"|我回答了|的问题,问题价值|大家快来(?:花\d+元)?围观|我参与了|发起的投票|你也快来表态吧|\(来自 ?\)"
     r"|\(分享自 ?\)|ip属地: ?\w{2,3}|repost(?=\s*(?:$|//))"
+    # What apps add to a share, and credits for a picture or video.
+    r"|#bilibili#|哔哩哔哩客户端下载|发了一条超棒的动态|动态,戳我看看|戳我看看|>> ?绿洲"
+    r"|up主: ?\S{0,30}|\((?:twi|ins|tum): ?[^()]{0,40}\)"
 )
 # Written backwards, so that the search starts at the literal and not at every possible name.
 _VIDEO_CREDIT_REVERSED = re.compile(r"(?:频视(?:博微|拍秒|燃酷)|播直一|拍美)的[\w·-]{0,20}")
