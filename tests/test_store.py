@@ -65,10 +65,11 @@ def test_an_error_in_the_progress_callback_is_not_blamed_on_a_post(store):
     assert (store.status().labelled, store.status().failed) == (4, 0)
 
 
-def test_a_file_name_is_not_taken_for_a_post(store):
+@pytest.mark.parametrize("name", ["crawl/posts.csv", "posts.ndjson", "POSTS.ODS", "posts.jsonl.gz"])
+def test_a_file_name_is_not_taken_for_a_post(store, name):
     with pytest.raises(InputError, match="read_posts"):
-        store.ingest("crawl/posts.csv")
-    assert store.ingest(["crawl/posts.csv"]).accepted == 1
+        store.ingest(name)
+    assert store.ingest([name]).accepted == 1
 
 
 def test_tokenised_posts_keep_their_tokens(store):

@@ -1,6 +1,6 @@
 """Topic and tag quality on the benchmark corpora, with default settings but for the number of topics.
 
-python tools/quality.py DATA steady young drift others tags hashtags --peers
+python tools/quality.py DATA steady young drift others timelines tags hashtags --peers
 """
 
 import json
@@ -46,7 +46,9 @@ def scores(posts, mixtures):
     else:
         clusters = np.where(mixtures.any(axis=1), mixtures.argmax(axis=1), -1).tolist()
     classes = [post["label"] for post in posts]
-    return [nmi(classes, clusters), purity(classes, clusters), svm_accuracy(mixtures, classes)]
+    # With hundreds of classes, the SVM would take hours on tomotopy's dense mixtures.
+    accuracy = svm_accuracy(mixtures, classes) if len(set(classes)) < 100 else np.nan
+    return [nmi(classes, clusters), purity(classes, clusters), accuracy]
 
 
 def ours(posts, seeds, scored=None, call=None, **settings):
