@@ -58,6 +58,8 @@ def test_nouns_and_verbs_leave_out_adjectives(keywords):
         ("火锅。 UP主：某某 #bilibili# （哔哩哔哩客户端下载网页链接）", ["火锅"]),
         ("在@小明 发了一条超棒的动态，戳我看看>>绿洲 火锅", ["火锅"]),
         ("火锅(twi: some_one)", ["火锅"]),
+        ("火锅 Instagram：some_one", ["火锅"]),
+        ("火锅 pig: pork", ["火锅", "pig", "pork"]),
         ("沙漠里的绿洲", ["沙漠", "绿洲"]),
         ("#好色龙#", ["好色龙", "好色"]),
         ("好吃\ud83d\0火锅", ["好吃", "火锅"]),

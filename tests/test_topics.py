@@ -1,3 +1,7 @@
+import random
+from collections import Counter
+from itertools import pairwise
+
 import pytest
 
 from stmstore import Post, SettingsError, Store
@@ -31,6 +35,20 @@ def test_a_steady_stream_has_no_births_and_an_event_has_one(tmp_path, window):
         assert set(given[-30:]) == {born}
         assert (store.rising()[0].kind, store.rising()[0].topic_id) == ("topic", born)
         assert all(surge.name.startswith("event") for surge in store.rising())
+
+
+def test_topics_keep_their_sizes_when_a_steady_store_comes_of_age(tmp_path):
+    chance = random.Random(0)
+
+    def chatter():
+        subject, common = chance.randrange(19), [f"w{int(chance.paretovariate(0.5)) % 3000}" for _ in range(4)]
+        return " ".join(common + [f"s{subject}w{chance.randrange(30)}"] * (chance.random() < 0.5))
+
+    with Store.open(tmp_path, topics=20, window=4000) as store:
+        store.ingest([Post(chatter(), time=1.7e9 + second) for second in range(8000)])
+        topics = column(store, "SELECT topic_id FROM posts ORDER BY posted_at")
+    sizes = [Counter(topics[start : start + 1000]) for start in range(0, 8000, 1000)]
+    assert max((before - after).total() for before, after in pairwise(sizes)) < 200
 
 
 def test_faded_topics_retire_whole_and_no_id_changes_meaning(tmp_path):

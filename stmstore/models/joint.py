@@ -36,12 +36,16 @@ class JointModel(StreamModel):
         most = np.maximum(_LEAST_QUOTA, (_BITERMS_PER_WORD * sizes).astype(int))
         return np.minimum(sizes * (sizes - 1) // 2, most)  # type: ignore[no-any-return]
 
-    def _appetites(self) -> Array:
+    def _open_slots(self) -> Array:
+        """The slots that words may take, and those that biterms may."""
+        return np.array([self.open, self.open], np.float32)
+
+    def _fair_share(self) -> float:
         """Left alone, the largest topic of a long stream swallows the rest. So past a share it is held back."""
-        share = max(_TIMES_THE_MEAN / max(int(np.count_nonzero(self.topics.ids)), 1), _ALWAYS_ALLOWED)
-        restraint = np.minimum((share * self.totals.sum() + 1) / (self.totals + 1), 1)
-        appetite = self.open * restraint * restraint if self.recipe.adaptive else self.open
-        return np.array([appetite, appetite], np.float32)
+        if not self.recipe.adaptive:
+            return 1.0
+        in_use = max(int(np.count_nonzero(self.topics.ids)), int(np.count_nonzero(self._substantial())), 1)
+        return max(_TIMES_THE_MEAN / in_use, _ALWAYS_ALLOWED)
 
     def _admit(self, batch: Batch, first: int) -> None:
         tokens, starts = self.window.tokens, batch.words.starts
@@ -57,6 +61,6 @@ class JointModel(StreamModel):
         biterm_alpha = self.recipe.alpha or 1 + _EVENNESS * len(self.window.biterms) / self.recipe.topics
         kernels.sample_joint(
             np.array(plan, np.float64).reshape(-1, 4), *self.window.assignments(),
-            self.counts, self.totals, self.biterm_totals, self._appetites(),
+            self.counts, self.totals, self.biterm_totals, self._open_slots(), self._fair_share(),
             self.alpha, biterm_alpha, len(self.window.words), self._scratch, self.random,
         )  # fmt: skip

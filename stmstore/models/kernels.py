@@ -16,6 +16,8 @@ from .window import BITERMS, MUTED, NOBODY, WORDS
 
 _ONE = np.float32(1)
 _ZERO = np.float32(0)
+# A restraint that lags by whole sweeps overshoots, and topics then take turns to swell.
+_RESTRAINT_POSTS = 256
 
 
 @helper
@@ -45,32 +47,44 @@ def _draw(sums: Array, others: np.float32, own: np.float32, chance: np.float32, 
     return current if slot < 0 else slot
 
 
+@helper
+def _restrain(appetite: Array, open_slots: Array, totals: Array, fair_share: float) -> None:
+    everything = 0
+    for total in totals:
+        everything += total
+    for slot in range(len(appetite)):
+        restraint = min((fair_share * everything + 1) / (totals[slot] + 1), 1.0)
+        appetite[slot] = open_slots[slot] * restraint * restraint
+
+
 @kernel
 def sample_joint(
     plan: Array, counted: Array,
     bounds: Array, words: Array, slots: Array,
     pair_bounds: Array, lefts: Array, rights: Array, pair_slots: Array,
-    counts: Array, totals: Array, biterm_totals: Array, appetites: Array,
+    counts: Array, totals: Array, biterm_totals: Array, open_slots: Array, fair_share: float,
     word_alpha: float, biterm_alpha: float, vocabulary: int, scratch: Array, random: Array,
 ) -> None:  # fmt: skip
     """Extended LDA over words and IBTM over biterms.
 
-    `appetites` has a row for each, which scales each slot's chances: 0 closes a slot, and 1 is the
-    model as published.
+    `open_slots` has a row for each. A slot with over `fair_share` of the counts has its chances
+    scaled down; at 1 this is the model as published.
     """
-    scale, sums, in_post = scratch[0], scratch[1], scratch[2:3]
+    scale, sums, in_post, appetite = scratch[0], scratch[1], scratch[2:3], scratch[3]
     state, size = random[0], len(counted)
     for run in range(len(plan)):
         sampler, post = int(plan[run, 0]), int(plan[run, 1]) - 1
         beta, smoothing = np.float32(plan[run, 3]), np.float32(plan[run, 3] * vocabulary)
         alpha = np.float32(word_alpha if sampler == WORDS else biterm_alpha)
-        appetite = appetites[sampler - 1]
-        for slot in range(len(scale)):
-            if sampler == WORDS:
-                scale[slot] = appetite[slot] * _word_scale(totals[slot], smoothing)
-            else:
-                scale[slot] = appetite[slot] * _biterm_scale(biterm_totals[slot], totals[slot], alpha, smoothing)
-        for _ in range(int(plan[run, 2])):
+        for step in range(int(plan[run, 2])):
+            if step % _RESTRAINT_POSTS == 0:
+                _restrain(appetite, open_slots[sampler - 1], totals, fair_share)
+                for slot in range(len(scale)):
+                    scale[slot] = appetite[slot] * (
+                        _word_scale(totals[slot], smoothing)
+                        if sampler == WORDS
+                        else _biterm_scale(biterm_totals[slot], totals[slot], alpha, smoothing)
+                    )
             post = post + 1 if post + 1 < size else 0
             if counted[post] & sampler == 0:
                 continue

@@ -34,7 +34,7 @@ class PaperModel(JointModel):
     def _quotas(self, sizes: Array) -> Array:
         return np.asarray(sizes * (sizes - 1) // 2)
 
-    def _appetites(self) -> Array:
+    def _open_slots(self) -> Array:
         slots = np.zeros((2, self.width), np.float32)
         slots[0, self.lda] = slots[1, self.ibtm] = 1
         return slots

@@ -138,10 +138,14 @@ class StreamModel(LifeCycle, ABC):
             self._merge()
             plan, self._merging = plan[len(plan) // 2 :], False
         self.redraw(plan)
-        substantial = self.totals >= max(1, _LEAST_MASS * self.totals.sum() / self.recipe.topics)
-        usable = (self.topics.ids > 0) | (self.topics.born_at >= 0) | substantial
+        usable = (self.topics.ids > 0) | (self.topics.born_at >= 0) | self._substantial()
         users = self.window.posts["user"][self._first :]
         self._mixed = self._mix(self.window.assignments(), self._first, users, usable, arriving=True)
+
+    def _substantial(self) -> Array:
+        """Marks the slots that hold enough to be a topic."""
+        marks: Array = self.totals >= max(1, _LEAST_MASS * self.totals.sum() / self.recipe.topics)
+        return marks
 
     def finish(self) -> Lesson:
         assert self._mixed is not None

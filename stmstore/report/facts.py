@@ -1,9 +1,10 @@
 """Gather what the report shows, in amounts that keep the page small for a store of any size."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import cache
+from itertools import count
 from typing import Any
 
 import orjson
@@ -47,7 +48,9 @@ def gather(session: Session, surges: Sequence[Surge], named: Sequence[str]) -> d
     days = overview.topic_days(session, today)
     unit, periods, period_of = _calendar(days[0][1] if days else today, today)
     trends: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(periods))
+    spans: dict[int, tuple[str, str]] = {}
     for topic, day, posts in days:
+        spans[topic] = (spans.get(topic, (day,))[0], day)
         for key in (topic, 0):
             trends[key][period_of(day) or 0] += posts
     topics = sorted(queries.topics(session, retired=True), key=lambda topic: topic.retired)[:_MOST_TOPICS]
@@ -68,6 +71,7 @@ def gather(session: Session, surges: Sequence[Surge], named: Sequence[str]) -> d
             {
                 **topic._asdict(),
                 "weights": orjson.loads(weights[topic.id]),
+                "days": spans.get(topic.id),
                 "trend": trends[topic.id],
                 "posts": _typical(session, topic),
             }
@@ -82,6 +86,9 @@ def _typical(session: Session, topic: Topic) -> list[dict[str, Any]]:
     """Sure posts that use the topic's words, leaving out near copies of one another."""
     posts = [(set(orjson.loads(row[3])), row) for row in overview.surest_posts(session, topic.id)]
     posts.sort(key=lambda post: -post[1][4] * (1 + min(len(post[0].intersection(topic.words)), 4)))
+    # Each author's best comes before anyone's second best.
+    turns: defaultdict[str | None, Iterator[int]] = defaultdict(count)
+    posts.sort(key=lambda post: next(turns[post[1][1]]))
     chosen: list[tuple[set[str], Any]] = []
     for words, row in posts:
         if len(chosen) < _TYPICAL_POSTS and all(2 * len(words & other) <= len(words | other) for other, _ in chosen):
@@ -101,9 +108,9 @@ def _user(
     shown = list(
         dict.fromkeys(present[: _TAGS_OVER_TIME // 2] + [tag for tag, _ in weights.most_common(_TAGS_OVER_TIME)])
     )
-    for tag, day, _, count in rows:
+    for tag, day, _, uses in rows:
         if tag in shown[:_TAGS_OVER_TIME] and (period := period_of(day)) is not None:
-            history[tag][period] += count
+            history[tag][period] += uses
     return {
         "id": user,
         "name": overview.display_name(session, user),

@@ -67,7 +67,7 @@ function chooseTopic(chosen, reveal) {
   showLists();
   byId("topic").hidden = !topic;
   if (!topic) return;
-  const span = topic.first_at ? ` · ${topic.first_at.slice(0, 10)} to ${topic.last_at.slice(0, 10)}` : "";
+  const span = topic.days ? ` · ${topic.days.join(" to ")}` : "";
   byId("topic-name").textContent = topic.name;
   byId("topic-facts").textContent = `Topic ${topic.id} · ${number(topic.size)} posts${span} · ${topic.retired ? "retired" : "live"}`;
   fill("topic-words", topic.words.map((word, rank) => {
@@ -113,12 +113,11 @@ async function showTime() {
     stackgroup: "all", mode: "lines", line: { width: 0, color: PALETTE[place] }, fillcolor: PALETTE[place] + "d9", hovertemplate: "%{y:.1%}",
   })), { showlegend: true, hovermode: "x unified", legend: narrow() ? { orientation: "h" } : {}, yaxis: { tickformat: ".0%" } });
 
-  const lives = bySize.filter((t) => t.first_at).slice(0, MOST_LIVES).sort((a, b) => a.first_at.localeCompare(b.first_at));
-  const end = (t) => (t.last_at.slice(0, 10) > facts.today ? facts.today : t.last_at);
+  const lives = bySize.filter((t) => t.days).slice(0, MOST_LIVES).sort((a, b) => a.days[0].localeCompare(b.days[0]));
   const height = 50 + 20 * lives.length;
   byId("lives").style.height = `${height}px`;
   const chart = await plot("lives", lives.map((t, row) => ({
-    x: [t.first_at, end(t)], y: [row, row], mode: "lines+markers", name: label(t.name, 40), hoverinfo: "x+name",
+    x: t.days, y: [row, row], mode: "lines+markers", name: label(t.name, 40), hoverinfo: "x+name",
     line: { width: 3, color: colour(t.retired ? "muted" : "accent") },
     marker: { size: [10, t.retired ? 9 : 0], symbol: ["triangle-right", "x"], opacity: 1, line: { width: 0 } },
   })), {

@@ -57,6 +57,7 @@ _BOILERPLATE = re.compile(
     # What apps add to a share, and credits for a picture or video.
     r"|#bilibili#|哔哩哔哩客户端下载|发了一条超棒的动态|动态,戳我看看|戳我看看|>> ?绿洲"
     r"|up主: ?\S{0,30}|\((?:twi|ins|tum): ?[^()]{0,40}\)"
+    r"|i(?<![a-z]i)(?:nstagram|ns|g): ?[a-z\d._]{1,30}|t(?<![a-z]t)wi(?:tter)?: ?[a-z\d._]{1,30}"
 )
 # Written backwards, so that the search starts at the literal and not at every possible name.
 _VIDEO_CREDIT_REVERSED = re.compile(r"(?:频视(?:博微|拍秒|燃酷)|播直一|拍美)的[\w·-]{0,20}")
