@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -10,7 +11,8 @@ from .arguments import whom_to_forget
 from .errors import BacklogFullError
 from .ingest.intake import checked_chunks
 from .posts import IngestReport
-from .storage import inbox
+from .storage import inbox, queries
+from .storage.database import Database
 from .store import Store
 
 _MOST_FILES = 100_000
@@ -44,7 +46,10 @@ class Inbox:
 
     def forget(self, *, user: Any = None, post_ids: Iterable[Any] | None = None, wait: float = 60) -> bool:
         """Ask the writer to forget. False if it had not within `wait` seconds; the request stands."""
-        request = inbox.leave(self._folder, {"forget": whom_to_forget(user, post_ids)})
+        whom = whom_to_forget(user, post_ids)
+        with closing(Database(self._folder, readonly=True)) as database, database.read() as session:
+            queries.insist_on_id(session, whom["user"])
+        request = inbox.leave(self._folder, {"forget": whom})
         deadline = monotonic() + wait
         while request.exists() and monotonic() < deadline:
             sleep(0.05)

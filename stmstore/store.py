@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from . import arguments
-from .errors import SettingsError, StoreError
+from .errors import SettingsError, StorageError, StoreError
 from .ingest.writer import OnProgress, Writer
 from .posts import IngestReport
 from .results import CheckReport, Inference, Neighbour, Results, Status, Suggestion, Surge, Tag, Topic
@@ -222,7 +222,10 @@ class Store:
 
     def forget(self, *, user: str | int | None = None, post_ids: Iterable[str | int] | None = None) -> int:
         """Erase posts from rows, tags, the model and the files. Returns how many there were."""
-        return self._writing.forget(**arguments.whom_to_forget(user, post_ids))
+        whom = arguments.whom_to_forget(user, post_ids)
+        with self._database.read() as session:
+            queries.insist_on_id(session, whom["user"])
+        return self._writing.forget(**whom)
 
     def prune(self, *, before: datetime | date | str) -> int:
         """Drop older posts but keep topic and tag history. Returns how many went."""
@@ -250,7 +253,10 @@ class Store:
 
         page = render(self._database, self.rising(days=7, limit=12), [arguments.user(user) for user in users])
         if output is not None:
-            Path(output).write_text(page, encoding="utf-8")
+            try:
+                Path(output).write_text(page, encoding="utf-8")
+            except OSError as error:
+                raise StorageError(f"cannot write {output}: {error.strerror}") from error
         return page
 
     def to_pyldavis(self) -> Any:

@@ -87,7 +87,7 @@ def _read_number(number: float) -> datetime:
     for per_second in (1, 1e3, 1e6, 1e9):
         if 1e8 <= number / per_second < 7e9:
             return _EPOCH + timedelta(seconds=number / per_second)
-    raise ValueError(f"time {number:g} is not a plausible count of seconds or milliseconds since 1970")
+    raise ValueError(f"time {number:g} is neither a whole date nor a plausible count of seconds since 1970")
 
 
 def _read_text(written: str, order: DateOrder | None) -> datetime:

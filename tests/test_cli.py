@@ -51,6 +51,18 @@ def test_a_failure_is_one_line_and_creates_nothing(tmp_path, arguments, message)
     assert not (tmp_path / "store").exists()
 
 
+def test_an_import_of_only_bad_posts_creates_no_store(tmp_path):
+    (tmp_path / "posts.csv").write_text("text,time\nhello,soon\n")
+    done = cli("ingest", "store", "posts.csv", cwd=tmp_path, check=False)
+    assert (done.returncode, done.stdout[:36]) == (1, "0 accepted, 0 duplicates, 1 rejected")
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_mistyped_user_gets_a_suggestion(store):
+    store.ingest([Post("火锅", user="RiverSide")])
+    assert "did you mean RiverSide?" in cli("tags", store.path, "@riverside").stderr
+
+
 def test_posts_stay_text_in_terminals_spreadsheets_and_the_report(tmp_path):
     text = '=HYPERLINK("x") \x1b[2J 火锅</script><script>alert(1)</script>'
     with Store.open(tmp_path / "store") as store:

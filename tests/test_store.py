@@ -8,7 +8,7 @@ from datetime import date, datetime
 import numpy as np
 import pytest
 
-from stmstore import InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
+from stmstore import Inbox, InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
 
 from helpers import POSTS, ROOT, column, python
 from views import VIEWS, dump
@@ -70,6 +70,29 @@ def test_a_file_name_is_not_taken_for_a_post(store, name):
     with pytest.raises(InputError, match="read_posts"):
         store.ingest(name)
     assert store.ingest([name]).accepted == 1
+
+
+def test_a_dict_may_name_its_fields_as_a_file_does(store):
+    row = {"id": 1, "text": "火锅", "user_id": 7, "created_at": "2020-01-02 03:04", "likes": 5}
+    assert store.ingest([row, {**row, "id": 2, "created_at": "soon"}]).rejected == 1
+    assert store.sql("SELECT post_id, user_id, posted_at FROM posts") == [("1", "7", "2020-01-02T03:04:00Z")]
+
+
+def test_nobody_is_forgotten_by_name(store):
+    store.ingest([Post("火锅", user="7", user_name="Alice")])
+    for forget in (store.forget, Inbox(store.path).forget):
+        with pytest.raises(SettingsError, match="whose id is 7"):
+            forget(user="alice")
+    store.ingest([Post("", user="alice")])
+    assert store.forget(user="alice") == 1
+    assert store.user_tags("@Alice")
+
+
+def test_a_report_refuses_an_unknown_user_or_folder(filled, tmp_path):
+    with pytest.raises(SettingsError, match="no posts by nobody"):
+        filled.report(users=["nobody"])
+    with pytest.raises(StoreError, match="cannot write"):
+        filled.report(tmp_path / "missing" / "report.html")
 
 
 def test_tokenised_posts_keep_their_tokens(store):

@@ -60,6 +60,8 @@ def test_nouns_and_verbs_leave_out_adjectives(keywords):
         ("火锅(twi: some_one)", ["火锅"]),
         ("火锅 Instagram：some_one", ["火锅"]),
         ("火锅 pig: pork", ["火锅", "pig", "pork"]),
+        ("RT @bob: floods taken from yo…", ["floods", "taken"]),
+        ("二胎政策 两个", ["二胎", "政策"]),
         ("沙漠里的绿洲", ["沙漠", "绿洲"]),
         ("#好色龙#", ["好色龙", "好色"]),
         ("好吃\ud83d\0火锅", ["好吃", "火锅"]),

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +46,18 @@ def tags(store: Path, user: str, at: str | None, history: bool, limit: int, as_j
     """Show a user's interests, by id or by name."""
     with Store.open(store, readonly=True) as opened:
         found = opened.user_tag_history(user) if history else opened.user_tags(user, at=at, limit=limit)
-        busiest = (
-            [] if found or as_json else opened.sql("SELECT DISTINCT user_id FROM posts WHERE user_id > '' LIMIT 3")
-        )
-    known = f"its users include {', '.join(row[0] for row in busiest)}" if busiest else "its posts have no authors"
-    output.show(found, as_json, f"the store has no tags for {user}{f' by {at}' * bool(at)}; {known}")
+        hint = "" if found or as_json else _hint(opened, user)
+    output.show(found, as_json, f"the store has no tags for {user}{f' by {at}' * bool(at)}{hint}")
+
+
+def _hint(store: Store, user: str) -> str:
+    users = [name for (name,) in store.sql("SELECT DISTINCT user_id FROM posts WHERE user_id > '' LIMIT 5000")]
+    if user in users:
+        return ""
+    by_lower = {name.lower(): name for name in users}
+    if close := get_close_matches(user.lower(), by_lower, n=1, cutoff=0.8):
+        return f"; did you mean {by_lower[close[0]]}?"
+    return f"; its users include {', '.join(users[:3])}" if users else "; its posts have no authors"
 
 
 @click.command()

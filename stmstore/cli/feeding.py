@@ -4,15 +4,17 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, cast
 
 import click
 
-from ..posts import IngestReport
+from ..posts import IngestReport, Rejection
 from ..settings import validate
 from ..store import Store
 from . import output
 from .options import column_options, json_option, reading_options, settings_options, split_settings, store_argument
+
+_FIRST_POSTS = 100
 
 
 def _finish(report: IngestReport, summary: str, as_json: bool) -> int:
@@ -36,12 +38,19 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
     started, settings = monotonic(), validate(split_settings(options))
     posts = read_posts(paths, on_layout=output.note, **options)
     # A file that cannot be read at all fails here, before a store is created.
-    first = list(islice(posts, 1))
+    first, report = list(islice(posts, _FIRST_POSTS)), IngestReport()
     if not first:
         output.note("the input holds no posts")
-    output.warn_of_compiling()
-    with Store.open(store, **settings) as opened, output.progress() as progress:
-        report = opened.ingest(chain(first, posts), on_progress=progress)
+    if 0 < len(first) < _FIRST_POSTS and all(isinstance(post, Rejection) for post in first) and not store.exists():
+        # A new store would fix its settings, though the command must be run again.
+        for post in first:
+            report.reject(cast("Rejection", post))
+    else:
+        output.warn_of_compiling()
+        with Store.open(store, **settings) as opened, output.progress() as progress:
+            report = opened.ingest(chain(first, posts), on_progress=progress)
+    if report.duplicates and settings.keys() & {"stop_words", "user_words", "slang"}:
+        output.note("new word lists apply to new posts; stmstore relabel applies them to the stored ones")
     counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
     return _finish(report, f"{counts}, in {monotonic() - started:.1f} s", as_json)
 

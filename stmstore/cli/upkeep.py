@@ -80,7 +80,7 @@ def backup(store: Path, destination: Path, as_json: bool) -> None:
 
 @click.command()
 @store_argument
-@click.option("--user", help="Erase everything by this user.")
+@click.option("--user", help="Erase everything by the user with this id.")
 @click.option("--post-id", "post_ids", multiple=True, help="Erase this post. May be repeated.")
 @click.option("--wait", default=60.0, show_default=True, help="Seconds to wait for a running writer.")
 @json_option

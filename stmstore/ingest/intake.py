@@ -4,8 +4,9 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Any
 
 from ..errors import BacklogFullError, InputError
@@ -15,6 +16,7 @@ from ..storage import arrivals
 from ..storage.database import Database
 
 _CHUNK = 20_000
+_FIELDS = frozenset(field.name for field in fields(Post))
 _FILE_NAME = re.compile(rf"(?!.*://).{{1,500}}(?:{'|'.join(map(re.escape, [*SUFFIXES, '.gz']))})", re.IGNORECASE)
 
 
@@ -35,11 +37,33 @@ def as_posts(posts: Any) -> Iterable[Any]:
     return posts
 
 
+@lru_cache(maxsize=256)
+def _has_other_names(keys: tuple[Any, ...]) -> bool:
+    from ..readers.formats import FIELDS, ORDINARY
+    from ..readers.layouts import plain_name
+
+    spare = {plain_name(key) for key in keys if key not in FIELDS}
+    return any(field not in keys and not spare.isdisjoint(getattr(ORDINARY, field).split()) for field in FIELDS)
+
+
+def _with_columns_read(posts: Iterable[Any]) -> Iterator[Any]:
+    """A dict with a key such as `user_id` or `created_at` is read as a file's row would be."""
+    maker = None
+    for position, item in enumerate(posts, 1):
+        if type(item) is dict and not _FIELDS.issuperset(item) and _has_other_names(tuple(item)):
+            from ..readers.records import PostMaker
+
+            maker = maker or PostMaker("posts", {}, untimed_are_new=True)
+            yield maker.post(position, item)
+        else:
+            yield item
+
+
 def checked_chunks(posts: Any, zone: tzinfo | None, report: IngestReport) -> Iterator[list[Checked]]:
     """Good posts in chunks of bounded size. If the input fails, those read so far come first."""
     check, chunk, characters = Checker(zone).check, list[Checked](), 0
     try:
-        for position, item in enumerate(as_posts(posts), 1):
+        for position, item in enumerate(_with_columns_read(as_posts(posts)), 1):
             row = check(item, position)
             if isinstance(row, Rejection):
                 report.reject(row)

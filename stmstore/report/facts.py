@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from ..errors import SettingsError
 from ..results import Surge, Topic
 from ..storage import overview, queries
 from ..storage.database import Session
@@ -56,6 +57,9 @@ def gather(session: Session, surges: Sequence[Surge], named: Sequence[str]) -> d
     topics = sorted(queries.topics(session, retired=True), key=lambda topic: topic.retired)[:_MOST_TOPICS]
     weights = overview.topic_weights(session)
     users = {user: overview.posts_by(session, user) for user in (queries.user_id(session, name) for name in named)}
+    for user, posts in users.items():
+        if not posts and not overview.tag_days(session, user):
+            raise SettingsError(f"the store has no posts by {user}")
     users |= dict(overview.busiest_users(session, _USERS))
     return {
         "posts": status.posts,

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from sqlalchemy.exc import DBAPIError
 
-from ..errors import QueryError
+from ..errors import QueryError, SettingsError
 from ..results import LabelledPost, Neighbour, Results, Status, Tag, Topic
 from ..times import place_in_time
 from . import log
@@ -104,8 +104,17 @@ def rename_topic(session: Session, topic: int, name: str | None) -> bool:
 
 def user_id(session: Session, user: str) -> str:
     """An author's id, given either that or the name that mentions use."""
-    sql = "SELECT user_id FROM alias WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM interest WHERE user_id = ?1)"
+    sql = (
+        "SELECT user_id FROM alias WHERE name = ltrim(?1, '@') AND NOT EXISTS "
+        "(SELECT 1 FROM interest WHERE user_id = ?1 UNION ALL SELECT 1 FROM post WHERE user_id = ?1)"
+    )
     return str(session.value(sql, user) or user)
+
+
+def insist_on_id(session: Session, user: str | None) -> None:
+    """Names change hands, so nobody is erased by name."""
+    if user and (known := user_id(session, user)) != user:
+        raise SettingsError(f"forget takes an id, and {user} is the name of the user whose id is {known}")
 
 
 def user_tags(session: Session, user: str, day: int | None, limit: int) -> Results[Tag]:

@@ -7,6 +7,7 @@ import html
 import re
 from collections.abc import Sequence
 from functools import cache
+from string import ascii_letters
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -113,6 +114,9 @@ def clean(texts: Sequence[str], *, keep_mentions: bool = False) -> list[Cleaned]
         if "@" in text or "http" in text or "原始用户" in text:
             text, links = _lift(_LINK, text) if "http" in text else (text, [])
             answered = _ANSWERED.search(text) if "RT" in text or "//" in text or not text.isascii() else None
+            if text.endswith("...") and text.startswith("RT @"):
+                # Twitter cuts a retweet short, often inside a word.
+                text = text[:-3].rstrip(ascii_letters)
             without, mentions = _lift(_MENTION, _REPLY_PREFIX.sub(" ", text) if answered else text)
             prose[index] = text if keep_mentions else without
             lifted[index] = (mentions, answered and (answered[1] or answered[2]), links)

@@ -26,7 +26,8 @@ _WEAK_TAGS = "mqfxhk"
 _NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈很首句条篇件个份")
 _NUMERALS = frozenset("零一二两三四五六七八九十百千万亿几半多数余第这那")
 _MISTAGGED_NOUNS = frozenset(
-    "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 零部件 卡路里 面部 背部".split()
+    "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 八一 零部件 零件 卡路里 面部 背部 "
+    "二胎 三胎 二手 一线 二线 三线 二次元 两会 四级 六级 四六级 大二 大三 大四 三维 第三方 多头 多元".split()
 )
 _IS_HAN = re.compile(f"[{HAN}]")
 # Laughter, numbers, pictures' numbers, and the hiragana left between a Japanese post's Han characters.
