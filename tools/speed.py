@@ -78,20 +78,26 @@ def ingest(path, posts, **settings):
 
 
 def pipelines(options, folder):
-    """Raw text to committed rows and a closed store. Ours is the median of three runs."""
+    """Raw text to committed rows and a closed store.
+
+    A shared machine's speed drifts, so we take turns with the closest peer, and report medians of three.
+    """
     yield ["Corpus", "Through", "Posts/s", "tomotopy", "Ratio", "gensim", "Ratio"]
     ingest(folder / "warm", corpora.load(options.data, "weibo_timelines")[-2000:], window=500)
     for name, size, topics in PIPELINES:
         posts = corpora.load(options.data, name)[-size:]
         file, texts = write_corpus(folder / f"{name}.jsonl", posts), [post["text"] for post in posts]
-        others = [seconds(peer, texts, topics) for peer in (peers.tomotopy_pipeline, peers.gensim_pipeline)]
-        for through, times in {
-            "Python": [seconds(ingest, folder / f"{name}-p{run}", posts, topics=topics) for run in range(3)],
-            "command line": [
-                seconds(command, "ingest", folder / f"{name}-c{run}", file, "--topics", topics) for run in range(3)
-            ],
-        }.items():
-            ours = np.median(times)
+        rounds = [
+            (
+                seconds(ingest, folder / f"{name}-p{run}", posts, topics=topics),
+                seconds(peers.gensim_pipeline, texts, topics),
+                seconds(command, "ingest", folder / f"{name}-c{run}", file, "--topics", topics),
+            )
+            for run in range(3)
+        ]
+        python, gensim, command_line = np.median(rounds, axis=0)
+        others = [seconds(peers.tomotopy_pipeline, texts, topics), gensim]
+        for through, ours in (("Python", python), ("command line", command_line)):
             yield [
                 name,
                 through,
