@@ -90,6 +90,11 @@ def in_tenths(store, posts, total):
     return ["posts/s: second tenth, last tenth", f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})"]
 
 
+def fetched(connection, query):
+    """A generator, so that the query starts only when its rows are asked for."""
+    yield from connection.execute(f"SELECT * FROM {query}").fetchall()
+
+
 @isolated
 def growth(options, folder):
     with Store.open(folder) as store:
@@ -103,17 +108,20 @@ def growth(options, folder):
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         yield ["posts, users", f"{options.posts:,}, {users:,}"]
         yield ["disk beyond the text", f"{(size - text) / options.posts:.0f} bytes a post"]
-        posts = plain.execute("SELECT count(*) FROM posts WHERE user_id = 'user1'").fetchone()[0]
-        for name, query in {
-            f"tag history of a user with {posts:,} posts": "user_tag_history WHERE user_id = 'user1'",
-            "that user's tags": "user_tags WHERE user_id = 'user1'",
+        queries = {
             "a topic's latest posts": f"posts WHERE topic_id = {topic} ORDER BY posted_at DESC LIMIT 20",
             "the topic list": "topics",
             "a topic's trend": f"topic_days WHERE topic_id = {topic}",
-        }.items():
-            started = time.perf_counter()
-            assert plain.execute(f"SELECT * FROM {query}").fetchall()
-            yield [name, f"{1000 * (time.perf_counter() - started):.1f} ms"]
+        }
+        # The lower the number, the busier the user: user1 is among the very busiest.
+        for user in ("user1", "user257", "user10001"):
+            posts = plain.execute("SELECT count(*) FROM posts WHERE user_id = ?", [user]).fetchone()[0]
+            queries[f"tag history, user with {posts:,} posts"] = f"user_tag_history WHERE user_id = '{user}'"
+            queries[f"tags, user with {posts:,} posts"] = f"user_tags WHERE user_id = '{user}'"
+        for name, query in queries.items():
+            rows = []
+            times = [1000 * seconds(rows.extend, fetched(plain, query)) for _ in range(5)]
+            yield [f"{name} ({len(rows) // 5:,} rows)", f"{np.median(times):.1f} ms; {times[0]:.1f} the first time"]
 
 
 @isolated

@@ -189,12 +189,6 @@ class Engine:
         spelt = np.array([*tags.terms, ""], object)[tags.ids]
         return Outcome(keywords, changed, topics, shares, spelt, tags.weights, links)
 
-    def learn(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> None:
-        """Every step of a batch whose outcome is not wanted."""
-        self.begin(reading, afresh)
-        self.sample(reading)
-        self.conclude(reading, self.finish(reading))
-
     def _tag(
         self, tagger: Tagger, rows: Rows, keywords: Bags, kinds: Array, labels: Labels, novelty: Array,
         top_words: Mapping[int, WordWeights],

@@ -27,6 +27,7 @@ OnBatch = Callable[[Results[LabelledPost]], object]
 _LONGEST_BACK_OFF_SECONDS = 300
 _CHECKPOINT_SECONDS = 60
 _LONGEST_TURN_SECONDS = 5
+_GATHER_SECONDS = 0.15
 
 _logger = logging.getLogger("stmstore")
 
@@ -152,7 +153,9 @@ class Follower:
     def _label(self) -> bool:
         # Under a flood of submits the backlog never empties, and the source still needs its turn.
         deadline = monotonic() + _LONGEST_TURN_SECONDS
-        self._writer.catch_up(lambda: not self.running or monotonic() > deadline)
+        self._writer.catch_up(
+            lambda: not self.running or monotonic() > deadline, gather=min(self._every, _GATHER_SECONDS)
+        )
         unfinished = monotonic() > deadline
         self._writer.finish_erasing()
         if monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS:

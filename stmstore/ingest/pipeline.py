@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import sleep
 
 from ..bags import State
 from ..errors import StoreError
@@ -25,7 +26,7 @@ from .recovery import Loaded
 YOUNG_POSTS = 16_000
 """Up to this size a store refits and relabels all its posts as it grows."""
 GROWTH = 1.25
-CHECKPOINT_POSTS = 40_000
+CHECKPOINT_POSTS = 32_000
 _CHECKPOINT_BATCHES = 1_000
 _READ_AHEAD = 10
 _WORTH_A_THREAD = 200
@@ -106,15 +107,20 @@ class Pipeline:
         """Drop the model in memory. It is restored from the database when next needed."""
         self._loaded = None
 
-    def drain(self, stop: Callable[[], bool] = bool) -> int:
-        """Label until nothing is pending or `stop` says so, and return how many posts failed."""
-        failed, limit, suspects = 0, None, 0
+    def drain(self, stop: Callable[[], bool] = bool, gather: float = 0) -> int:
+        """Label until nothing is pending or `stop` says so, and return how many posts failed.
+
+        Posts that trickle in meanwhile get `gather` seconds to make a batch, since each has a fixed cost.
+        """
+        failed, limit, suspects, done = 0, None, 0, 0
         with self.exclusively():
             while not stop():
                 with self._database.peek() as session:
                     waiting = arrivals.backlog(session)
                 if not waiting:
                     break
+                if gather and done and not limit and waiting < _WORTH_A_THREAD:
+                    sleep(gather)
                 self._load()
                 try:
                     done = self._pass(stop, limit)

@@ -1,6 +1,7 @@
 """Bring the model back from the database: by checkpoint and replay, or else from the stored posts."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +12,7 @@ from ..models.user_graph import NEIGHBOURS
 from ..settings import Settings
 from ..storage import arrivals, checkpoints, log
 from ..storage.database import PENDING, Database
+from .collector import collector_paused
 from .engine import Directory, Engine, Reading
 
 _CHUNK = 16_000
@@ -70,11 +72,19 @@ def newest_start(
 def replay(database: Database, loaded: Loaded, batches: Sequence[log.Logged]) -> bool:
     """Learn logged batches again, writing nothing. False if the result is not what was logged."""
     engine = loaded.engine
-    for batch in batches:
-        engine.learn(read_batch(database, engine, batch.seqs, batch.horizon))
-        if engine.model.digest() != batch.digest:
-            return False
-        loaded.advance(batch.id, len(batch.seqs))
+    readings = (read_batch(database, engine, batch.seqs, batch.horizon) for batch in batches)
+    upcoming = next(readings, None)
+    with ThreadPoolExecutor(1, "stmstore-sampler") as sampler, collector_paused():
+        for batch in batches:
+            assert upcoming is not None
+            engine.begin(reading := upcoming)
+            sampling = sampler.submit(engine.sample, reading)
+            upcoming = next(readings, None)
+            sampling.result()
+            engine.conclude(reading, engine.finish(reading))
+            if engine.model.digest() != batch.digest:
+                return False
+            loaded.advance(batch.id, len(batch.seqs))
     return True
 
 

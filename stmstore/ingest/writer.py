@@ -75,12 +75,14 @@ class Writer:
             self._submits.submit(rows, report)
         return report
 
-    def catch_up(self, stop: Callable[[], bool] = bool, on_progress: OnProgress | None = None) -> int:
+    def catch_up(
+        self, stop: Callable[[], bool] = bool, on_progress: OnProgress | None = None, gather: float = 0
+    ) -> int:
         """Empty the inbox and label what is pending. Returns how many posts were set aside."""
         with self.pipeline.exclusively():
             self._empty_inbox()
             if not on_progress:
-                return self.pipeline.drain(stop)
+                return self.pipeline.drain(stop, gather)
             with self.database.peek() as session:
                 total, done = arrivals.backlog(session), 0
 
@@ -92,7 +94,7 @@ class Writer:
             advance([])
             self.pipeline.listeners.append(advance)
             try:
-                return self.pipeline.drain(stop)
+                return self.pipeline.drain(stop, gather)
             finally:
                 self.pipeline.listeners.remove(advance)
 
