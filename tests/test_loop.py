@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from stmstore import BacklogFullError, Inbox, SqlSource, Store, StoreError
+from stmstore import BacklogFullError, Inbox, Post, SqlSource, Store, StoreError
 from stmstore.text import keywords
 
 from helpers import POSTS, cli, column, json_lines, python, wait_until
@@ -208,3 +208,13 @@ assert host() == before
 """
     done = python("-c", script, tmp_path, env={"TZ": "CST-8"})
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_threads_that_share_a_commit_each_get_their_own_counts(store):
+    def submit(number):
+        return store.submit([Post("火锅", id=f"own{number}"), Post("相机", id=f"shared{number // 8}")])
+
+    with ThreadPoolExecutor(8) as pool:
+        reports = list(pool.map(submit, range(400)))
+    assert {(report.accepted, report.duplicates) for report in reports} == {(2, 0), (1, 1)}
+    assert sum(report.accepted for report in reports) == store.status().posts == 450

@@ -122,8 +122,8 @@ class GroupCommit:
                             "let follow() catch up, or raise max_backlog"
                         )
                     else:
-                        arrivals.stage(session, request.posts, request.report)
                         room -= len(request.posts)
+                arrivals.stage_together(session, [(each.posts, each.report) for each in group if not each.error])
         except BaseException as error:
             for request in group:
                 request.error = error

@@ -45,7 +45,12 @@ def backlog(session: Session) -> int:
 
 
 def stage(session: Session, posts: Sequence[Checked], report: IngestReport) -> None:
-    fresh = posts
+    stage_together(session, [(posts, report)])
+
+
+def stage_together(session: Session, calls: Sequence[tuple[Sequence[Checked], IngestReport]]) -> None:
+    """Several callers' posts in one set of statements, each of which may have to wait for the GIL."""
+    fresh = posts = [post for own, _ in calls for post in own]
     if session.value("SELECT 1 FROM gone LIMIT 1"):
         hashes = [id_hash(post.post_id) for post in posts]
         sql = "SELECT value FROM json_each(?) CROSS JOIN gone ON id_hash = value"
@@ -61,16 +66,27 @@ def stage(session: Session, posts: Sequence[Checked], report: IngestReport) -> N
     if accepted:
         session.count({PENDING: accepted})
         _note_names(session, fresh, since)
-    if accepted < len(fresh):
-        differing = session.rows(
-            "SELECT given.key FROM json_each(?) AS given CROSS JOIN post "
-            "ON post_id = json_extract(given.value, '$[0]') WHERE text != json_extract(given.value, '$[1]')",
-            to_json([(post.post_id, post.text) for post in fresh]),
-        )
-        for (index,) in differing:
-            report.conflict(fresh[index].place, fresh[index].post_id)
-    report.accepted += accepted
-    report.duplicates += len(posts) - accepted
+    if accepted == len(posts):
+        for own, report in calls:
+            report.accepted += len(own)
+    else:
+        _report_duplicates(session, posts, [report for own, report in calls for _ in own], since)
+
+
+def _report_duplicates(session: Session, posts: Sequence[Checked], reports: Sequence[IngestReport], since: int) -> None:
+    """`reports` has the caller's report for each post."""
+    new = set(orjson.loads(session.value("SELECT json_group_array(post_id) FROM post WHERE seq >= ?", since)))
+    for post, report in zip(posts, reports, strict=True):
+        report.accepted += post.post_id in new
+        report.duplicates += post.post_id not in new
+        new.discard(post.post_id)
+    differing = session.rows(
+        "SELECT given.key FROM json_each(?) AS given CROSS JOIN post "
+        "ON post_id = json_extract(given.value, '$[0]') WHERE text != json_extract(given.value, '$[1]')",
+        to_json([(post.post_id, post.text) for post in posts]),
+    )
+    for (index,) in differing:
+        reports[index].conflict(posts[index].place, posts[index].post_id)
 
 
 def _note_names(session: Session, posts: Sequence[Checked], since: int) -> None:
