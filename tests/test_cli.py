@@ -58,6 +58,13 @@ def test_an_import_of_only_bad_posts_creates_no_store(tmp_path):
     assert not (tmp_path / "store").exists()
 
 
+def test_posts_before_an_unreadable_file_are_kept(tmp_path):
+    (tmp_path / "a.csv").write_text("text\nhello\n")
+    (tmp_path / "b.csv").write_text("foo,bar\n1,2\n")
+    assert cli("ingest", "store", "a.csv", "b.csv", cwd=tmp_path, check=False).returncode == 1
+    assert answer("status", tmp_path / "store")["posts"] == 1
+
+
 def test_a_mistyped_user_gets_a_suggestion(store):
     store.ingest([Post("火锅", user="RiverSide")])
     assert "did you mean RiverSide?" in cli("tags", store.path, "@riverside").stderr

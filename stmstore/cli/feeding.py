@@ -1,10 +1,10 @@
 """Verbs that take posts in."""
 
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any, cast
+from typing import Any
 
 import click
 
@@ -38,17 +38,18 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
     started, settings = monotonic(), validate(split_settings(options))
     posts = read_posts(paths, on_layout=output.note, **options)
     # A file that cannot be read at all fails here, before a store is created.
-    first, report = list(islice(posts, _FIRST_POSTS)), IngestReport()
-    if not first:
+    rejections: list[Rejection] = []
+    while isinstance(first := next(posts, None), Rejection) and len(rejections) < _FIRST_POSTS - 1:
+        rejections.append(first)
+    if first is None and not rejections:
         output.note("the input holds no posts")
-    if 0 < len(first) < _FIRST_POSTS and all(isinstance(post, Rejection) for post in first) and not store.exists():
+    if first is None and rejections and not store.exists():
         # A new store would fix its settings, though the command must be run again.
-        for post in first:
-            report.reject(cast("Rejection", post))
+        report = IngestReport(rejected=len(rejections), rejections=rejections)
     else:
         output.warn_of_compiling()
         with Store.open(store, **settings) as opened, output.progress() as progress:
-            report = opened.ingest(chain(first, posts), on_progress=progress)
+            report = opened.ingest(chain(rejections, [] if first is None else [first], posts), on_progress=progress)
     if report.duplicates and settings.keys() & {"stop_words", "user_words", "slang"}:
         output.note("new word lists apply to new posts; stmstore relabel applies them to the stored ones")
     counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
