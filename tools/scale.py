@@ -90,11 +90,6 @@ def in_tenths(store, posts, total):
     return ["posts/s: second tenth, last tenth", f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})"]
 
 
-def fetched(connection, query):
-    """A generator, so that the query starts only when its rows are asked for."""
-    yield from connection.execute(f"SELECT * FROM {query}").fetchall()
-
-
 @isolated
 def growth(options, folder):
     with Store.open(folder) as store:
@@ -116,12 +111,18 @@ def growth(options, folder):
         # The lower the number, the busier the user: user1 is among the very busiest.
         for user in ("user1", "user257", "user10001"):
             posts = plain.execute("SELECT count(*) FROM posts WHERE user_id = ?", [user]).fetchone()[0]
+            if not posts:
+                continue
             queries[f"tag history, user with {posts:,} posts"] = f"user_tag_history WHERE user_id = '{user}'"
             queries[f"tags, user with {posts:,} posts"] = f"user_tags WHERE user_id = '{user}'"
         for name, query in queries.items():
-            rows = []
-            times = [1000 * seconds(rows.extend, fetched(plain, query)) for _ in range(5)]
-            yield [f"{name} ({len(rows) // 5:,} rows)", f"{np.median(times):.1f} ms; {times[0]:.1f} the first time"]
+            times = []
+            for _ in range(5):
+                started = time.perf_counter()
+                rows = plain.execute(f"SELECT * FROM {query}").fetchall()
+                times.append(1000 * (time.perf_counter() - started))
+            assert rows
+            yield [f"{name} ({len(rows):,} rows)", f"{np.median(times):.1f} ms; {times[0]:.1f} the first time"]
 
 
 @isolated

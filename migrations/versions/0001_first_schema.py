@@ -150,7 +150,7 @@ SELECT interest.*, coalesce(
 ) AS factor
 FROM interest CROSS JOIN clock WHERE day <= horizon;
 
--- A Julian day and a cast, since 'unixepoch' and round() would take a third of the time.
+-- A Julian day and a cast, which spare each row the parsing of 'unixepoch' and the printing inside round().
 CREATE VIEW user_tag_history AS
 SELECT user_id, date(day + 2440587.5) AS day, tag, topic AS topic_id,
     CAST(sum(root * root) / 1.6769025 + 0.5 AS INTEGER) / 1e7 AS weight, count(*) AS posts
