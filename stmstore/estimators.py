@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from . import arguments
 from .bags import Array, Bags
 from .errors import InputError
+from .ingest.batches import GROWTH, YOUNG_POSTS
 from .ingest.engine import Engine
 from .ingest.intake import checked_chunks
-from .ingest.pipeline import GROWTH, YOUNG_POSTS
 from .ingest.rows import as_rows
 from .models.terms import Fit, Past
 from .models.user_graph import UserGraphModel

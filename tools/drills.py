@@ -21,7 +21,7 @@ from pathlib import Path
 from sqlalchemy import Engine, event
 
 from stmstore import StorageError, Store, synthetic
-from stmstore.ingest import pipeline
+from stmstore.ingest import batches
 
 from views import dump
 
@@ -291,7 +291,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     # Frequent checkpoints, so that a short run has both them and batches to replay.
-    pipeline.CHECKPOINT_POSTS = 300
+    batches.CHECKPOINT_POSTS = 300
     with tempfile.TemporaryDirectory() as folder:
         drill = Drill(folder, options.model)
         print(options.drill, "passed:", drills[options.drill](drill, options.runs, random.Random(options.seed)))

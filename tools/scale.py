@@ -210,7 +210,7 @@ def reopening(options, folder):
         return f"{seconds(subprocess.run, [sys.executable, '-c', script, folder], check=True):.2f} s"
 
     def ingest_and_die():
-        from stmstore.ingest.pipeline import CHECKPOINT_POSTS
+        from stmstore.ingest.batches import CHECKPOINT_POSTS
 
         Store.open(folder).ingest(posts[500_000 : 500_000 + CHECKPOINT_POSTS - 1])
         os._exit(9)

@@ -1,70 +1,33 @@
 """Label pending posts, batch by batch.
 
-While one thread samples a batch, the calling thread commits the batch before it and reads the ones
-after. The order of work is fixed, so the result does not depend on how the two threads interleave.
+While one thread samples a batch and another commits the batch before it, the calling thread reads the
+ones after. The order of work is fixed, so the result does not depend on how the threads interleave.
 """
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from time import sleep
 
-from ..bags import State
 from ..errors import StoreError
-from ..models.terms import Fit, Lesson, Past
+from ..models.terms import Fit
 from ..settings import Settings
-from ..storage import arrivals, checkpoints, labels, log
+from ..storage import arrivals, checkpoints, log
 from ..storage.database import Database, Session
 from . import recovery
-from .collector import collector_paused
-from .engine import Engine, Reading
+from .batches import YOUNG_POSTS, Job, Planner
+from .engine import Engine
 from .recovery import Loaded
+from .sideline import WORTH_A_THREAD, Sideline
 
-YOUNG_POSTS = 16_000
-"""Up to this size a store refits and relabels all its posts as it grows."""
-GROWTH = 1.25
-CHECKPOINT_POSTS = 32_000
-_CHECKPOINT_BATCHES = 1_000
 _READ_AHEAD = 10
-_WORTH_A_THREAD = 200
 _NOT_THE_POSTS_FAULT = (StoreError, OSError, MemoryError, ImportError)
 
 
 class _ListenerError(Exception):
     """Carries a caller's own error past the search for a faulty post."""
-
-
-@dataclass
-class _Job:
-    engine: Engine
-    reading: Reading
-    arrived: list[int]
-    """The posts that were pending."""
-    horizon: int = 0
-    afresh: tuple[Past, Fit] | None = None
-    phrases: State | None = None
-    """The text stage's state after this batch, if a checkpoint is to follow it."""
-    sampling: "Future[None] | None" = None
-    model: State | None = None
-    digest: int = 0
-    next_topic: int = 0
-    outcome: labels.Outcome = field(init=False)
-    lesson: Lesson = field(init=False)
-
-
-@dataclass
-class _Plan:
-    """Where the text stage stands, which is ahead of what has been committed."""
-
-    engine: Engine
-    progress: log.Progress
-    posts_since_checkpoint: int
-    batches_since_checkpoint: int
-    position: arrivals.Position = arrivals.START
-    exhausted: bool = False
 
 
 class Pipeline:
@@ -75,7 +38,6 @@ class Pipeline:
         self._loaded: Loaded | None = None
         self._turn = threading.RLock()
         self._labelling = False
-        self._sampler = ThreadPoolExecutor(1, "stmstore-sampler")
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -119,7 +81,7 @@ class Pipeline:
                     waiting = arrivals.backlog(session)
                 if not waiting:
                     break
-                if gather and done and not limit and waiting < _WORTH_A_THREAD:
+                if gather and done and not limit and waiting < WORTH_A_THREAD:
                     sleep(gather)
                 self._load()
                 try:
@@ -149,34 +111,62 @@ class Pipeline:
 
     def _pass(self, stop: Callable[[], bool], limit: int | None) -> int:
         """Label pending posts in time order, or one batch of `limit`, and return how many."""
-        loaded = self._load()
-        with self._database.peek() as session:
-            now = log.progress(session)
-        plan = _Plan(loaded.engine, now, loaded.posts_since_checkpoint, loaded.batches_since_checkpoint)
-        ready: deque[_Job] = deque()
-        running: _Job | None = None
-        done = 0
+        planner = Planner(self._database, self._load())
         self._labelling = True
         try:
-            while running or ready or not plan.exhausted:
-                busy = running and running.sampling and not running.sampling.done()
-                if not plan.exhausted and (not ready or busy and len(ready) < _READ_AHEAD):
-                    job = self._read_next(plan, limit, alone=not (running or ready))
-                    plan.exhausted |= limit is not None or stop()
-                    ready += [job] if job else []
-                    continue
-                finished, running = running and self._finish(running), None
-                if ready:
-                    running = self._begin(ready.popleft(), threaded=bool(ready or finished) or not plan.exhausted)
-                if finished:
-                    self._commit(finished)
-                    done += len(finished.arrived)
-                    self._announce(finished.arrived)
+            with Sideline("sampler") as sampler, Sideline("writer") as writer:
+                return self._commit_all(self._learn(planner, sampler, stop, limit), writer)
         except BaseException:
             self.discard()
             raise
         finally:
             self._labelling = False
+
+    @staticmethod
+    def _learn(planner: Planner, sampler: Sideline, stop: Callable[[], bool], limit: int | None) -> Iterator[Job]:
+        """Each batch as the model finishes it, by when the sampler has the next."""
+        ready: deque[Job] = deque()
+        running: Job | None = None
+        while running or ready or not planner.exhausted:
+            if not planner.exhausted and (not ready or sampler.busy and len(ready) < _READ_AHEAD):
+                job = planner.read_next(limit, alone=not (running or ready))
+                planner.exhausted |= limit is not None or stop()
+                ready += [job] if job else []
+                continue
+            finished, running = running, ready.popleft() if ready else None
+            if finished:
+                sampler.finish()
+                finished.finish()
+            if running:
+                running.begin()
+                overlaps = ready or finished or not planner.exhausted
+                sampler.start(running.sample, running.posts if overlaps else 0)
+            if finished:
+                yield finished
+            if sampler.refused:
+                raise StoreError("labelling stopped, since Python is shutting down")
+
+    def _commit_all(self, jobs: Iterator[Job], writer: Sideline) -> int:
+        """Listeners hear of each batch in the calling thread, before the next is written."""
+        unheard: list[Job] = []
+        done = 0
+
+        def settle() -> None:
+            if unheard:
+                job = unheard.pop()
+                writer.finish()
+                self._announce(job.arrived)
+
+        try:
+            for job in jobs:
+                settle()
+                writer.start(partial(self._commit, job), job.posts)
+                unheard.append(job)
+                done += len(job.arrived)
+                if not writer.busy:
+                    settle()
+        finally:
+            settle()
         return done
 
     def _announce(self, seqs: list[int]) -> None:
@@ -186,106 +176,25 @@ class Pipeline:
         except Exception as error:
             raise _ListenerError(error) from None
 
-    @collector_paused()
-    def _read_next(self, plan: _Plan, limit: int | None, *, alone: bool) -> _Job | None:
-        settings, now = self.settings, plan.progress
-        maturity = min(YOUNG_POSTS, settings.window)
-        young = now.settled < maturity and not settings.preset
-        size = min(plan.engine.model.batch_size, max(settings.window // 4, 1))
-        size = min(max(size, maturity - now.seen) if young else size, limit or YOUNG_POSTS)
-        with self._database.peek() as session:
-            offered = arrivals.next_pending(session, plan.position, size)
-            seqs, horizon = arrivals.that_fit(session, offered), arrivals.horizon(session)
-        refit = young and now.seen + len(seqs) >= min(maturity, GROWTH * now.settled)
-        plan.exhausted = len(seqs) == len(offered) < size
-        # A refit starts from committed labels, so it waits for the next pass.
-        if not seqs or refit and not alone:
-            plan.exhausted = True
-            return None
-        plan.progress = now._replace(seen=now.seen + len(seqs))
-        plan.posts_since_checkpoint += len(seqs)
-        plan.batches_since_checkpoint += 1
-        if refit:
-            plan.engine, reading, past = recovery.read_window(self._database, settings, seqs)
-            plan.progress = plan.progress._replace(settled=plan.progress.seen)
-            job = _Job(plan.engine, reading, seqs, horizon, (past, Fit.REFIT))
-        else:
-            job = _Job(plan.engine, recovery.read_batch(self._database, plan.engine, seqs, horizon), seqs, horizon)
-        if (
-            refit
-            or plan.posts_since_checkpoint >= CHECKPOINT_POSTS
-            or plan.batches_since_checkpoint >= _CHECKPOINT_BATCHES
-        ):
-            job.phrases = plan.engine.extractor.phrases.state()
-            plan.posts_since_checkpoint = plan.batches_since_checkpoint = 0
-        plan.position = (job.reading.rows.times[-1], seqs[-1])
-        return job
-
-    @collector_paused()
-    def _begin(self, job: _Job, *, threaded: bool) -> _Job:
-        job.engine.begin(job.reading, job.afresh)
-        if threaded and job.reading.keywords.posts >= _WORTH_A_THREAD:
-            try:
-                job.sampling = self._sampler.submit(job.engine.sample, job.reading)
-            except RuntimeError as error:
-                raise StoreError("labelling stopped, since Python is shutting down") from error
-        else:
-            job.engine.sample(job.reading)
-        return job
-
-    @collector_paused()
-    def _finish(self, job: _Job) -> _Job:
-        if job.sampling:
-            job.sampling.result()
-        job.lesson = job.engine.finish(job.reading)
-        job.digest, job.next_topic = job.engine.model.digest(), job.engine.model.topics.next_id
-        job.model = job.phrases and job.engine.model.state()
-        return job
-
-    @collector_paused()
-    def _commit(self, job: _Job) -> None:
-        job.outcome = job.engine.conclude(job.reading, job.lesson)
-        with self._database.peek() as session:
-            batch = log.progress(session).batch + bool(job.arrived)
-        # Named in the batch's own transaction, so that a refit never has to be replayed.
-        state = job.phrases and job.engine.state(job.phrases, job.model)
-        checkpoint = state and checkpoints.write(self._database.folder, batch, state)
-        with self._database.write() as session:
-            self._record(session, job, batch)
-            if checkpoint:
-                log.name_checkpoint(session, checkpoint)
-        if checkpoint or not self._loaded:
-            self._loaded = Loaded(job.engine, batch)
+    def _commit(self, job: Job) -> None:
+        job.commit(self._database)
+        if job.phrases or not self._loaded:
+            self._loaded = Loaded(job.engine, job.number)
             self.sweep()
         else:
-            self._loaded.advance(batch, len(job.arrived))
-        if len(job.arrived) >= _WORTH_A_THREAD or batch % 20 == 0:
+            self._loaded.advance(job.number, len(job.arrived))
+        if len(job.arrived) >= WORTH_A_THREAD or job.number % 20 == 0:
             self._database.trim_wal()
-
-    def _record(self, session: Session, job: _Job, batch: int) -> None:
-        fit, retired = job.afresh and job.afresh[1], job.lesson.retired
-        if job.afresh:
-            log.start_epoch(session)
-            retired = retired if len(job.reading.worded) else list(job.afresh[0].live)
-        if fit is not Fit.RESTORE:
-            labels.save_labels(session, job.reading.rows, job.outcome)
-        labels.save_topics(session, job.lesson.words, retired)
-        labels.save_profiles(session, job.lesson.profiles)
-        if job.arrived:
-            log.append(session, log.Logged(batch, job.arrived, job.horizon, job.digest))
-        now = log.progress(session)
-        now = now._replace(seen=now.seen + len(job.arrived), next_topic=job.next_topic, batch=batch)
-        if job.afresh and not len(job.reading.worded):
-            # With nothing left to learn from, the store is young again.
-            now = now._replace(seen=0, settled=0)
-        log.save_progress(session, now._replace(settled=now.seen) if fit is Fit.REFIT else now)
 
     def refit(self, fit: Fit) -> int:
         """Make the model again from the window's stored posts, and return how many changed topic."""
         with self.exclusively():
             engine, reading, past = recovery.read_window(self._database, self.settings)
-            job = _Job(engine, reading, [], afresh=(past, fit), phrases=engine.extractor.phrases.state())
-            self._commit(self._finish(self._begin(job, threaded=False)))
+            job = Job(engine, reading, [], afresh=(past, fit), phrases=engine.extractor.phrases.state())
+            job.begin()
+            job.sample()
+            job.finish()
+            self._commit(job)
         return int(((job.outcome.topics[:, 0] != reading.rows.topics) & job.outcome.changed).sum())
 
     def relabel(self) -> int:
@@ -327,5 +236,4 @@ class Pipeline:
         try:
             self.checkpoint()
         finally:
-            self._sampler.shutdown()
             self.discard()

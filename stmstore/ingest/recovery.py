@@ -1,7 +1,6 @@
 """Bring the model back from the database: by checkpoint and replay, or else from the stored posts."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +13,7 @@ from ..storage import arrivals, checkpoints, log
 from ..storage.database import PENDING, Database
 from .collector import collector_paused
 from .engine import Directory, Engine, Reading
+from .sideline import Sideline
 
 _CHUNK = 16_000
 
@@ -74,14 +74,15 @@ def replay(database: Database, loaded: Loaded, batches: Sequence[log.Logged]) ->
     engine = loaded.engine
     readings = (read_batch(database, engine, batch.seqs, batch.horizon) for batch in batches)
     upcoming = next(readings, None)
-    with ThreadPoolExecutor(1, "stmstore-sampler") as sampler, collector_paused():
+    with Sideline("sampler") as sampler:
         for batch in batches:
             assert upcoming is not None
-            engine.begin(reading := upcoming)
-            sampling = sampler.submit(engine.sample, reading)
-            upcoming = next(readings, None)
-            sampling.result()
-            engine.conclude(reading, engine.finish(reading))
+            with collector_paused():
+                engine.begin(reading := upcoming)
+                sampler.start(partial(engine.sample, reading), len(batch.seqs))
+                upcoming = next(readings, None)
+                sampler.finish()
+                engine.conclude(reading, engine.finish(reading))
             if engine.model.digest() != batch.digest:
                 return False
             loaded.advance(batch.id, len(batch.seqs))

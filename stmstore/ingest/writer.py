@@ -11,6 +11,7 @@ from ..settings import Settings
 from ..storage import arrivals, folder, inbox, log
 from ..storage.database import Database, Session
 from .intake import GroupCommit, checked_chunks
+from .sideline import Sideline
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -58,15 +59,20 @@ class Writer:
 
     def ingest(self, posts: Any, on_progress: OnProgress | None) -> IngestReport:
         """All is staged before any is labelled, so a rerun after a kill meets the same work."""
-        report = IngestReport()
+        report, read = IngestReport(), 0
         with self.pipeline.exclusively():
-            for chunk in checked_chunks(posts, self.settings.zone, report):
-                with self.database.write() as session:
-                    arrivals.stage(session, chunk, report)
-                if on_progress:
-                    on_progress("reading", report.accepted + report.duplicates, None)
+            with Sideline("writer") as writer:
+                for chunk in checked_chunks(posts, self.settings.zone, report):
+                    writer.start(partial(self._stage, chunk, report), len(chunk))
+                    read += len(chunk)
+                    if on_progress:
+                        on_progress("reading", read, None)
             report.failed = self.catch_up(on_progress=on_progress)
         return report
+
+    def _stage(self, posts: Sequence[Checked], report: IngestReport) -> None:
+        with self.database.write() as session:
+            arrivals.stage(session, posts, report)
 
     def submit(self, posts: Any) -> IngestReport:
         report = IngestReport()
@@ -104,8 +110,7 @@ class Writer:
         for start in range(0, len(paths), _INBOX_FILES_PER_COMMIT):
             letters = dict(inbox.messages(paths[start : start + _INBOX_FILES_PER_COMMIT]))
             posts = [Checked(*post) for letter in letters.values() for post in letter.get("posts", ())]
-            with self.database.write() as session:
-                arrivals.stage(session, posts, IngestReport())
+            self._stage(posts, IngestReport())
             self._obey(letters)
 
     def _obey(self, letters: dict[Path, dict[str, Any]]) -> None:

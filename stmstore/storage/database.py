@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ ERA_BITS = 14
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 _BUSY_SECONDS = 30
+# SQLite takes 32,766 parameters, and the widest row has 11.
+_STATEMENT_ROWS = (1, 8, 64, 256, 2048)
 _WAL_LIMIT = 32 << 20
 _WRITER_PRAGMAS = (
     "page_size = 8192",
@@ -55,6 +58,13 @@ def _only_reading(action: int, name: str | None, value: str | None, *_: object) 
     return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
 
 
+@lru_cache(maxsize=128)
+def _with_rows(sql: str, length: int, width: int) -> str:
+    values = ",".join([f"({','.join('?' * width)})"] * length)
+    # SQLite prepares a statement again whenever a bare parameter in its LIMIT is bound.
+    return sql.replace("{rows}", f"SELECT * FROM (VALUES {values}) LIMIT ? + 0")
+
+
 class Session:
     """Statements inside one transaction."""
 
@@ -72,20 +82,17 @@ class Session:
         return self.connection.exec_driver_sql(sql, parameters).scalar()
 
     def run_on(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
-        """Execute a statement whose `{rows}` stands for a VALUES list.
+        """Execute a statement whose `{rows}` stands for a SELECT of the rows, as column1, column2 and so on.
 
-        Many rows a statement halve the cost, and keep a busy host thread from taking the GIL
-        between rows. Only three lengths are used, so that the prepared statements stay cached.
+        Each statement waits for the GIL several times, so they are few and long. They are padded
+        to a few lengths, so that their prepared forms stay cached.
         """
-        changed = done = 0
-        for length in (256, 16, 1):
-            count = (len(rows) - done) // length
-            if count:
-                values = "VALUES " + ",".join([f"({','.join('?' * len(rows[0]))})"] * length)
-                starts = range(done, done + count * length, length)
-                groups = [tuple(chain.from_iterable(rows[start : start + length])) for start in starts]
-                changed += self.connection.exec_driver_sql(sql.replace("{rows}", values), groups).rowcount
-                done += count * length
+        changed = 0
+        for start in range(0, len(rows), _STATEMENT_ROWS[-1]):
+            group = rows[start : start + _STATEMENT_ROWS[-1]]
+            length = next(length for length in _STATEMENT_ROWS if length >= len(group))
+            cells = (*chain.from_iterable(group), *tuple(group[0]) * (length - len(group)), len(group))
+            changed += self.connection.exec_driver_sql(_with_rows(sql, length, len(group[0])), cells).rowcount
         return changed
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -169,13 +176,16 @@ class Database:
 
     @contextmanager
     def peek(self) -> Iterator[Session]:
-        """Read through the writer if there is one, since its page cache stays warm."""
-        if self._writer is None:
+        """Read through the writer if there is one and it is free, since its page cache stays warm."""
+        if self._writer is None or not self._writing.acquire(blocking=False):
             with self.read() as session:
                 yield session
-        else:
+            return
+        try:
             with self._alone() as connection:
                 yield Session(connection)
+        finally:
+            self._writing.release()
 
     def rewrite(self) -> None:
         """Copy the live rows to fresh pages, which leaves no trace of deleted ones in the file."""
