@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain, count, pairwise
 from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
@@ -30,6 +31,18 @@ def hash_terms(terms: Sequence[str]) -> Array:
     return np.fromiter(map(crc32, map(str.encode, terms)), np.int64, len(terms))
 
 
+class Terms(list[str]):
+    """A batch's distinct terms, which never change. Each stage asks the same things of them."""
+
+    @cached_property
+    def hashes(self) -> Array:
+        return hash_terms(self)
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.fromiter(map(len, self), np.int32, len(self))
+
+
 def offsets(sizes: Array) -> Array:
     starts = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=starts[1:])
@@ -47,7 +60,7 @@ def spans(starts: Array, rows: Array) -> Array:
 class Bags(NamedTuple):
     """Post `i` holds `terms[t]` for each `t` in `ids[starts[i]:starts[i + 1]]`."""
 
-    terms: list[str]
+    terms: Terms
     ids: Array
     starts: Array
 
@@ -55,14 +68,15 @@ class Bags(NamedTuple):
     def of(cls, lists: Iterable[Sequence[str]]) -> "Bags":
         posts = list(lists)
         sizes = np.fromiter(map(len, posts), np.int64, len(posts))
-        return cls(*number_terms(list(chain.from_iterable(posts))), offsets(sizes))
+        terms, ids = number_terms(list(chain.from_iterable(posts)))
+        return cls(Terms(terms), ids, offsets(sizes))
 
     @classmethod
     def join(cls, parts: Sequence["Bags"]) -> "Bags":
         terms, places = number_terms([term for part in parts for term in part.terms])
         firsts = offsets(np.array([len(part.terms) for part in parts]))
         ids = [places[part.ids + first] for part, first in zip(parts, firsts, strict=False)]
-        return cls(terms, np.concatenate(ids), offsets(np.concatenate([part.sizes for part in parts])))
+        return cls(Terms(terms), np.concatenate(ids), offsets(np.concatenate([part.sizes for part in parts])))
 
     @property
     def posts(self) -> int:
@@ -73,7 +87,7 @@ class Bags(NamedTuple):
         return self.starts[1:] - self.starts[:-1]
 
     def lists(self) -> list[list[str]]:
-        words = list(map(self.terms.__getitem__, self.ids.tolist()))
+        words = np.fromiter(self.terms, object, len(self.terms))[self.ids].tolist()
         return [words[start:end] for start, end in pairwise(self.starts.tolist())]
 
     def take(self, rows: Array) -> "Bags":

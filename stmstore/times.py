@@ -162,7 +162,9 @@ def place_in_time(moment: datetime, zone: tzinfo | None) -> tuple[str, str]:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone or UTC)
     day = (moment.astimezone(zone) if zone else moment).date()
-    return moment.astimezone(UTC).isoformat()[:19] + "Z", day.isoformat()
+    # A whole datetime is slow to print, for its offset.
+    utc = moment.astimezone(UTC)
+    return f"{utc.date().isoformat()}T{utc.time().isoformat()[:8]}Z", day.isoformat()
 
 
 @lru_cache(maxsize=4096)

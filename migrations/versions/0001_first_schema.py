@@ -1,8 +1,9 @@
 """The first schema.
 
 Tables keyed by user start with `era`, a post's sequence number over 16,384. A batch then writes to
-one small part of the key, however many users there are, and a query by user visits each era. SQLite
-skips over a leading column only when its statistics say that it may, so they are set here.
+one small part of the key, however many users there are, and a query by user reads a page of each era.
+`interest` is read most, so its eras are four times as long. SQLite skips over a leading column only
+when its statistics say that it may, so they are set here.
 """
 
 from alembic import op
@@ -96,7 +97,7 @@ INSERT INTO sqlite_stat1 VALUES
     ('post', 'post_by_topic', '1000000 10000 2'),
     ('post', 'post_pending', '1000 2'),
     ('post', 'sqlite_autoindex_post_1', '1000000 1'),
-    ('interest', 'interest', '1000000 16384 10 1'),
+    ('interest', 'interest', '1000000 65536 10 1'),
     ('link', 'link', '1000000 16384 10 2 1 1'),
     ('place', NULL, '5'),
     ('clock', NULL, '1');
@@ -151,6 +152,7 @@ SELECT interest.*, coalesce(
 FROM interest CROSS JOIN clock WHERE day <= horizon;
 
 -- A Julian day and a cast, which spare each row the parsing of 'unixepoch' and the printing inside round().
+-- The groups' first key is one number, which settles most comparisons of the sort.
 CREATE VIEW user_tag_history AS
 SELECT user_id, date(day + 2440587.5) AS day, tag, topic AS topic_id,
     CAST(sum(root * root) / 1.6769025 + 0.5 AS INTEGER) / 1e7 AS weight, count(*) AS posts
@@ -160,7 +162,7 @@ FROM (
     FROM interest CROSS JOIN place
 ) AS used
 WHERE root > 0
-GROUP BY user_id, used.day, tag, topic;
+GROUP BY used.day * 4294967296 + topic, tag, user_id;
 
 -- Of each user's 60 heaviest tags, those that neither contain nor are part of a heavier one.
 CREATE VIEW user_tags AS

@@ -186,7 +186,7 @@ class Engine:
             places = worded.tolist()
             links = [(places[post], other, relation, weight) for post, other, relation, weight in links]
             links += [tie for tie in reading.ties if tie[0] in wordless]
-        spelt = np.array([*tags.terms, ""], object)[tags.ids]
+        spelt = np.fromiter([*tags.terms, ""], object)[tags.ids]
         return Outcome(keywords, changed, topics, shares, spelt, tags.weights, links)
 
     def _tag(

@@ -54,12 +54,11 @@ class Tagger:
             self._by_user.table[:, _FIRST_POST] >>= 1
         self._posts >>= self._overall.age(keywords.posts)
         self._posts += int(np.count_nonzero(authors))
-        lengths = np.fromiter(map(len, keywords.terms), np.int32, len(keywords.terms))
-        appeal = np.where((lengths[keywords.ids] > 1) | (kinds == HASHTAG), 1, _CHARACTER_WEIGHT)
+        appeal = np.where((keywords.terms.lengths[keywords.ids] > 1) | (kinds == HASHTAG), 1, _CHARACTER_WEIGHT)
         appeal *= np.where(kinds >= PHRASE, _WHOLE_WEIGHT, 1 - TOPIC_WEIGHT + TOPIC_WEIGHT * np.sqrt(focus))
         _tag(
             self._by_user.table, self._overall.table, self._posts, keywords.starts, keywords.ids,
-            hash_terms(keywords.terms), kinds, appeal, novelty, authors, _hashes(names, lower=True),
+            keywords.terms.hashes, kinds, appeal, novelty, authors, _hashes(names, lower=True),
             _hashes(users, lower=True), days, ids, weights,
         )  # fmt: skip
         return Tags(keywords.terms, ids, weights)

@@ -26,6 +26,7 @@ _WORDS_TO_JOIN = 2
 _TAKEOVER_POSTS = 30
 _TAKEOVER_SHARE = 0.3
 _LATE_DAYS = 7
+_SIEVE = 4096
 
 
 class Burst(NamedTuple):
@@ -101,15 +102,27 @@ class BurstDetector:
         return Burst(word, at, start + ((matches >= _WORDS_TO_JOIN) & counted).nonzero()[0])
 
     def _surging(self, words: Array, first: int, end: int) -> Array:
-        """Which of the sorted `words` are far commoner in posts `first` to `end` than before them."""
+        """Which of the `words` are far commoner in posts `first` to `end` than before them."""
         tokens = self._window.tokens
 
         def uses(until: int) -> Array:
-            seen = tokens["word"][tokens.span(first, until)]
-            return np.bincount(words.searchsorted(seen[np.isin(seen, words)]), minlength=len(words))
+            counts = np.zeros(len(words), np.int64)
+            _count_uses(words, tokens["word"][tokens.span(first, until)], np.zeros(_SIEVE, np.bool_), counts)
+            return counts
 
         before = self._window.words["uses"][words] - uses(len(self._window)) + 0.5
         return uses(end) / (end - first) >= _COMPANION_SURGE * before / (first + 1)  # type: ignore[no-any-return]
+
+
+@kernel
+def _count_uses(words: Array, seen: Array, sieve: Array, counts: Array) -> None:
+    """The sieve turns most of `seen` away at once, and needs no room for the whole vocabulary."""
+    for word in words:
+        sieve[word & _SIEVE - 1] = True
+    for word in seen:
+        if sieve[word & _SIEVE - 1]:
+            for place in range(len(words)):
+                counts[place] += words[place] == word
 
 
 @helper

@@ -7,6 +7,7 @@ and then merges the most alike.
 import numpy as np
 
 from ..bags import Array
+from ..compiled import kernel
 
 # Above this overlap of their words, two slots are one topic however few topics that leaves.
 _DUPLICATE = 0.7
@@ -15,9 +16,8 @@ _DUPLICATE = 0.7
 def merge_slots(counts: Array, is_open: Array, wanted: int, protected: Array) -> Array:
     """Each slot's new home, so that at most `wanted` open ones remain besides the `protected`."""
     homes = np.arange(counts.shape[1])
-    # Whole numbers make the product exact, whatever library and threads compute it.
-    roots = np.rint(16 * np.sqrt(counts[counts.sum(axis=1) > 0], dtype=np.float64))
-    overlaps = roots.T @ roots
+    overlaps = np.zeros((len(homes), len(homes)))
+    _add_overlaps(counts, np.empty(len(homes)), overlaps)
     sizes = overlaps.diagonal() + 1
     overlaps = overlaps / np.sqrt(np.outer(sizes, sizes))
     free = (is_open > 0) & ~protected
@@ -36,3 +36,18 @@ def merge_slots(counts: Array, is_open: Array, wanted: int, protected: Array) ->
         sizes[kept] += sizes[lost]
         homes[homes == lost], free[lost] = kept, False
     return homes
+
+
+@kernel
+def _add_overlaps(counts: Array, roots: Array, overlaps: Array) -> None:
+    """Products of the counts' roots, in whole numbers so that sums are exact.
+
+    Most words are in few slots, and a BLAS product would fight the other threads for the cores.
+    """
+    for word in range(len(counts)):
+        for slot in range(len(roots)):
+            roots[slot] = np.rint(16 * np.sqrt(np.float64(counts[word, slot]))) if counts[word, slot] else 0
+        for slot in range(len(roots)):
+            if roots[slot]:
+                for other in range(len(roots)):
+                    overlaps[slot, other] += roots[slot] * roots[other]

@@ -27,7 +27,7 @@ class Repeats(Tally):
         """1 for a fresh post, falling as most of its wording has been seen more often."""
         self.age(words.posts)
         novelty = np.ones(words.posts, np.float32)
-        hashes = hash_terms(words.terms)[words.ids]
+        hashes = words.terms.hashes[words.ids]
         _weigh_novelty(self.table, hashes, words.starts, np.empty(256, np.int64), novelty)
         return novelty
 
@@ -43,11 +43,11 @@ class Signatures(Tally):
         self.age(words.posts)
         surplus = np.zeros(len(words.ids), np.bool_)
         authors = hash_terms([user or "" for user in users])
-        _mark_surplus(self.table, hash_terms(words.terms)[words.ids], words.starts, authors, surplus)
+        _mark_surplus(self.table, words.terms.hashes[words.ids], words.starts, authors, surplus)
         return surplus
 
 
-def fair_share(posts_by_author: Array, posts: int, authors: int) -> Array:
+def chance_of_learning(posts_by_author: Array, posts: int, authors: int) -> Array:
     """The chance that a post is learned, given how much of the window its author fills."""
     allowance = max(_FREE_POSTS_PER_USER, _TIMES_THE_MEAN_USER * posts / max(authors, 1))
     return np.minimum(1, allowance / np.maximum(posts_by_author, 1))

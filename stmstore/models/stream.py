@@ -13,7 +13,7 @@ import numpy as np
 from ..bags import Array, Bags, State
 from .labelling import Labels, Mixed, favour_small, mix_topics
 from .life_cycle import LifeCycle
-from .repeats import CROWD, Repeats, Signatures, fair_share
+from .repeats import CROWD, Repeats, Signatures, chance_of_learning
 from .terms import Fit, Lesson, Past, Recipe, Run
 from .ties import find_ties
 from .topics import WordTable, WordWeights, without_compounds
@@ -231,7 +231,7 @@ class StreamModel(LifeCycle, ABC):
             novelty = self._repeats.novelty(batch.words)
             users = window.posts["user"][first:]
             busy = window.users["posts"][users] * (users != NOBODY)
-            chances = novelty * fair_share(busy, len(window), window.authors)
+            chances = novelty * chance_of_learning(busy, len(window), window.authors)
             if len(chances) and chances.min() < 1:
                 counted *= self._generator().random(len(chances)) < chances
             if window.authors >= CROWD:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bags import Array, Bags, State, offsets
+from ..bags import Array, Bags, State, Terms, offsets
 from .columns import Tape, Vocabulary
 
 UNASSIGNED = -1
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, words: Bags, users: Sequence[str | None] | None = None) -> "Batch":
-        nothing = Bags([], np.zeros(0, np.int32), np.zeros(words.posts + 1, np.int64))
+        nothing = Bags(Terms(), np.zeros(0, np.int32), np.zeros(words.posts + 1, np.int64))
         return cls(words, users or [None] * words.posts, np.zeros(words.posts, np.int32), nothing)
 
     def take(self, rows: Array) -> "Batch":
@@ -122,8 +122,7 @@ class Window:
         """Append posts with nothing assigned or counted. The model adds their biterms."""
         words = self.words.enter(batch.words)
         self.words.use(words)
-        lengths = np.fromiter(map(len, batch.words.terms), np.int32, len(batch.words.terms))
-        self.words["appeal"][words] = np.where(lengths > 1, 1, _CHARACTER_APPEAL)[batch.words.ids]
+        self.words["appeal"][words] = np.where(batch.words.terms.lengths > 1, 1, _CHARACTER_APPEAL)[batch.words.ids]
         self.tokens.extend(batch.words.sizes, word=words, slot=UNASSIGNED, via=0)
 
         named = Bags.of([(user,) if user else () for user in batch.users])

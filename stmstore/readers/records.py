@@ -18,6 +18,9 @@ from .layouts import Layout, Route, find_layout, no_text_error, option_for
 Record = tuple[Any, Any]
 """Where it stands, usually a line number, and a mapping, a string or a `Fault`."""
 
+_Known = tuple[Layout, Callable[[dict[Any, Any]], Post]]
+
+_NO_KEY = object()
 _PATIENCE = 50
 _REMEMBERED_AUTHORS = 200_000
 _REMEMBERED_LAYOUTS = 1000
@@ -84,11 +87,19 @@ def _follow(record: Any, routes: list[Route]) -> Any:
     return found
 
 
-def _getter(routes: list[Route]) -> Callable[[Any], Any]:
-    if len(routes) == 1 and len(routes[0]) == 1:
-        key = routes[0][0]
-        return lambda record: record[key]
-    return lambda record: _follow(record, routes)
+def _post_reader(layout: Layout) -> Callable[[dict[Any, Any]], Post]:
+    """`FIELDS` is in the order of a post's arguments. Most are one key away, and are taken in one step."""
+    routes = [layout.routes[field] for field in FIELDS]
+    keys = [ways[0][0] if len(ways) == 1 == len(ways[0]) else _NO_KEY for ways in routes]
+    deep = [(field, ways) for field, ways, key in zip(FIELDS, routes, keys, strict=True) if ways and key is _NO_KEY]
+
+    def read(record: dict[Any, Any]) -> Post:
+        post = Post(*map(record.get, keys))  # type: ignore[arg-type]
+        for field, ways in deep:
+            setattr(post, field, _follow(record, ways))
+        return post
+
+    return read
 
 
 def _numeric_id(bid: str) -> str:
@@ -124,7 +135,7 @@ class PostMaker:
         self._name, self._chosen, self._owner = name, chosen, owner
         self._order, self._rescan, self._on_layout = order, rescan, on_layout
         self._untimed_are_new, self._default_id = untimed_are_new, default_id
-        self._layouts: dict[tuple[Any, ...], tuple[Layout, list[tuple[str, Callable[[Any], Any]]]] | None] = {}
+        self._layouts: dict[tuple[Any, ...], _Known | None] = {}
         self._authors: OrderedDict[str, Any] = OrderedDict()
         self._occurrences = Occurrences()
         self._last_time: tuple[Any, Any] = (None, None)
@@ -180,16 +191,13 @@ class PostMaker:
         self.found_text = True
         return Post(record)
 
-    def _layout_of(self, record: dict[Any, Any]) -> tuple[Layout, list[tuple[str, Callable[[Any], Any]]]] | None:
+    def _layout_of(self, record: dict[Any, Any]) -> _Known | None:
         keys = (*record, type(record.get("user")))
         if keys not in self._layouts:
             if len(self._layouts) > _REMEMBERED_LAYOUTS:
                 self._layouts.clear()
             layout = find_layout(record, self._chosen)
-            self._layouts[keys] = layout and (
-                layout,
-                [(f, _getter(layout.routes[f])) for f in FIELDS if layout.routes[f]],
-            )
+            self._layouts[keys] = layout and (layout, _post_reader(layout))
             if layout:
                 self._unseen = {field: name for field, name in self._unseen.items() if not layout.routes[field]}
                 if self._on_layout and not self.found_text:
@@ -201,8 +209,8 @@ class PostMaker:
         known = self._layout_of(record)
         if known is None:
             raise ValueError("the post has no text")
-        layout, getters = known
-        post = Post(**{field: get(record) for field, get in getters})
+        layout, read = known
+        post = read(record)
         if post.time is not None:
             post.time = self._time(post.time, record, layout)
         if post.hashtags is not None or post.mentions is not None or post.tokens is not None:

@@ -17,7 +17,7 @@ from ..errors import StorageError, StoreError
 
 FILE_NAME = "store.db"
 PENDING, LABELLED, NO_KEYWORDS, FAILED = range(4)
-ERA_BITS = 14
+ERA_BITS, INTEREST_ERA_BITS = 14, 16
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 

@@ -7,7 +7,7 @@ import orjson
 
 from . import log
 from .arrivals import id_hash
-from .database import ERA_BITS, FAILED, PENDING, Session, to_json
+from .database import ERA_BITS, FAILED, INTEREST_ERA_BITS, PENDING, Session, to_json
 from .labels import count_topic_posts
 
 _DOOMED = "(SELECT seq FROM temp.doomed)"
@@ -51,8 +51,8 @@ def forget(session: Session, user: str | None, post_ids: Sequence[str]) -> int:
     pruned = "SELECT post FROM json_each(?) CROSS JOIN gone ON id_hash = value"
     session.run(f"INSERT OR IGNORE INTO temp.doomed {pruned}", to_json([id_hash(post_id) for post_id in post_ids]))
     traces = 0
-    for table in ("interest", "link"):
-        chosen = f"era IN (SELECT seq >> {ERA_BITS} FROM temp.doomed) AND post IN {_DOOMED}"
+    for table, bits in (("interest", INTEREST_ERA_BITS), ("link", ERA_BITS)):
+        chosen = f"era IN (SELECT seq >> {bits} FROM temp.doomed) AND post IN {_DOOMED}"
         if table == "interest":
             tags = session.rows(
                 f"SELECT tag1, tag2, tag3, tag4, tag5 FROM interest WHERE {chosen} OR user_id = ?", user

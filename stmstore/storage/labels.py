@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from ..bags import Array, Bags
+from ..bags import Array, Bags, Terms
 from ..times import day_number
 from .arrivals import Rows, save_links
-from .database import ERA_BITS, LABELLED, NO_KEYWORDS, PENDING, Session, to_json
+from .database import ERA_BITS, INTEREST_ERA_BITS, LABELLED, NO_KEYWORDS, PENDING, Session, to_json
 
 _STRAY_GAP_DAYS = 30
 _MOST_STRAYS = 20
@@ -34,7 +34,7 @@ def _pack_words(keywords: Bags) -> list[str]:
     """The form that `post.words` has in the schema."""
     # Indented JSON has one term on each line, so one call escapes them all.
     escaped = orjson.dumps(keywords.terms, option=orjson.OPT_INDENT_2).decode()[5:-3].split('",\n  "')
-    return list(map("\t".join, keywords._replace(terms=escaped).lists()))
+    return list(map("\t".join, keywords._replace(terms=Terms(escaped)).lists()))
 
 
 def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
@@ -65,7 +65,7 @@ def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
 
 def _save_interests(session: Session, rows: Rows, outcome: Outcome, picked: list[int]) -> None:
     def key(index: int) -> tuple[int, str | None, int]:
-        return rows.seqs[index] >> ERA_BITS, rows.users[index], rows.seqs[index]
+        return rows.seqs[index] >> INTEREST_ERA_BITS, rows.users[index], rows.seqs[index]
 
     leading = outcome.topics[:, 0].tolist()
     roots = np.ceil(np.sqrt(np.minimum(outcome.tag_weights, 1)) * 4095).astype(np.int64)

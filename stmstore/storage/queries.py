@@ -25,7 +25,7 @@ _LAST = "(SELECT seq, post_id, extra FROM post WHERE state IN (1, 2) ORDER BY se
 LAST_POSTS = f"SELECT posts.*, extra FROM {_LAST} CROSS JOIN posts USING (post_id) ORDER BY seq"
 LAST_MIXTURES = f"SELECT post_id, topic_id, probability FROM {_LAST} CROSS JOIN post_topics USING (post_id)"
 
-_SIMILARITY_ERAS = 15
+_SIMILARITY_ERAS = 3
 
 
 class Row(tuple[Any, ...]):

@@ -5,8 +5,9 @@ Every repetition in a pattern is bounded or cannot restart, so time is linear in
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import compress, count
 from string import ascii_letters
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -82,7 +83,17 @@ def _simplifier() -> Any:
     return opencc.OpenCC("t2s")
 
 
-def _readable(texts: Sequence[str]) -> list[str]:
+def _only_where(
+    needed: Iterable[bool], change: Callable[[list[str]], Iterable[str]], texts: Sequence[str]
+) -> list[str]:
+    """Most English posts need neither change below."""
+    places, changed = list(compress(count(), needed)), list(texts)
+    for place, text in zip(places, change([texts[place] for place in places]) if places else (), strict=True):
+        changed[place] = text
+    return changed
+
+
+def _unify_characters(texts: list[str]) -> list[str]:
     joined = _POST_BREAK.join(texts)
     if joined.count(_POST_BREAK) >= len(texts):
         joined = _POST_BREAK.join(text.replace(_POST_BREAK, " ") for text in texts)
@@ -92,11 +103,18 @@ def _readable(texts: Sequence[str]) -> list[str]:
     return [normalize("NFKC", text) for text in joined.split(_POST_BREAK)]
 
 
-def _simplified(texts: Sequence[str]) -> list[str]:
+def _simplify_han(texts: list[str]) -> list[str]:
     # OpenCC stops at a NUL, so another control character parts the posts.
     joined = "\x01".join(texts)
-    converted: str = _simplifier().convert(joined) if _HAS_HAN.search(joined) else joined
-    return converted.lower().split("\x01")
+    return _simplifier().convert(joined).split("\x01") if _HAS_HAN.search(joined) else texts
+
+
+def _readable(texts: Sequence[str]) -> list[str]:
+    return _only_where([not (text.isascii() and text.isprintable()) for text in texts], _unify_characters, texts)
+
+
+def _simplified(texts: Sequence[str]) -> list[str]:
+    return list(map(str.lower, _only_where([not text.isascii() for text in texts], _simplify_han, texts)))
 
 
 def normalise(terms: Sequence[str]) -> list[str]:

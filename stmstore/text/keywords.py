@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from ..bags import FRAGMENT, HASHTAG, PHRASE, WORD, Array, Bags, number_terms
+from ..bags import FRAGMENT, HASHTAG, PHRASE, WORD, Array, Bags, Terms, number_terms
 from ..compiled import kernel
 from . import paper
 from .cleaning import HAN, HASHTAG_EDGE, Cleaned, clean, normalise
@@ -120,7 +121,8 @@ class Extractor:
             self.phrases.learn(traits, tokens.starts)
         lengths = self.phrases.find(traits, tokens.starts)
         phrases, phrase_ids = self._spell_phrases(tokens, lengths)
-        terms, whole_ids = tokens.terms, whole.ids
+        terms: list[str] = tokens.terms
+        whole_ids = whole.ids
         if phrases or whole.terms:
             terms, places = number_terms(tokens.terms + whole.terms + phrases)
             whole_ids = places[len(tokens.terms) + whole.ids]
@@ -133,7 +135,7 @@ class Extractor:
             tokens.ids, tokens.starts, traits, lengths, phrase_ids, whole_ids, whole.starts, whole_kinds,
             self._min_keywords, np.full(len(terms), -1, np.int32), chosen, kinds, ends,
         )  # fmt: skip
-        return Bags(terms, chosen[: ends[-1]], ends), kinds[: ends[-1]]
+        return Bags(Terms(terms), chosen[: ends[-1]], ends), kinds[: ends[-1]]
 
     def _spell_phrases(self, tokens: Bags, lengths: Array) -> tuple[list[str], Array]:
         """The distinct phrases, and which of them each phrase in the posts is."""
@@ -154,7 +156,10 @@ class Extractor:
         if len(self._traits) > _REMEMBERED_TOKENS:
             self._traits = {}
         known = self._traits
-        return np.array([known.get(token) or self._describe(token, known) for token in tokens], np.int64)
+        traits = np.fromiter(map(known.get, tokens, repeat(-1)), np.int64, len(tokens))
+        new = (traits < 0).nonzero()[0].tolist()
+        traits[new] = [self._describe(tokens[place], known) for place in new]
+        return traits
 
     def _describe(self, token: str, known: dict[str, int]) -> int:
         chinese = _IS_HAN.match(token) is not None

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..bags import Bags, number_terms
+from ..bags import Bags, Terms, number_terms
 from .cleaning import HAN
 from .segmenters import Segmenter, load_segmenter
 
@@ -71,7 +71,7 @@ class Tokeniser:
         starts = np.zeros(len(texts) + 1, np.int64)
         starts[1:] = is_end.nonzero()[0] + 1
         # Each post keeps its end mark, which is a pause like any other.
-        bags = Bags(terms, ids, starts)
+        bags = Bags(Terms(terms), ids, starts)
         return bags if len(set(kinds)) < 2 else bags.take(np.argsort(kinds, kind="stable").argsort())
 
     def _segment(self, text: str) -> list[str]:
