@@ -11,6 +11,7 @@ import click
 
 from .. import __version__
 from ..errors import StoreError
+from ..text.segmenters import claim_rjieba
 from . import asking, demo, feeding, upkeep
 from .output import printable
 
@@ -39,6 +40,7 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     # Importing Numba and reading posts make many objects and few cycles.
     gc.set_threshold(200_000)
+    claim_rjieba()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(stmstore.main(prog_name="stmstore", standalone_mode=False))

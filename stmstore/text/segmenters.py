@@ -1,8 +1,9 @@
 """The two Chinese segmenters behind one interface. Each instance owns its dictionary."""
 
+import threading
 import warnings
 from functools import lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 from .new_words import NEW_WORDS
 
@@ -14,6 +15,14 @@ _NOUN_TAG = "nz"
 
 Additions = dict[str, int]
 """Words to add to the dictionary, and their frequencies."""
+
+
+_spare = threading.Semaphore(0)
+
+
+def claim_rjieba() -> None:
+    """Importing rjieba builds a dictionary. A program that has no other use for it spares us building a second."""
+    _spare.release()
 
 
 class Segmenter(Protocol):
@@ -28,7 +37,7 @@ class RustJieba:
     def __init__(self, additions: Additions) -> None:
         import rjieba
 
-        self._jieba = rjieba.Jieba()
+        self._jieba: Any = rjieba if _spare.acquire(blocking=False) else rjieba.Jieba()
         for word, frequency in additions.items():
             self._jieba.add_word(word, frequency, _NOUN_TAG)
 

@@ -1,0 +1,125 @@
+"""An import of many batches reads, samples and writes at the same time."""
+
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from stmstore import StorageError, Store
+from stmstore.ingest import sideline
+
+from helpers import POSTS, cli, column, json_lines, planted, python
+
+VIEWS = ("posts", "post_topics", "topics", "user_tag_history", "user_links")
+
+
+def contents(path):
+    with Store.open(path, readonly=True) as store:
+        return {view: sorted(map(repr, store.sql(f"SELECT * FROM {view}"))) for view in VIEWS}
+
+
+def alter(path, statement):
+    Store.open(path, topics=4, window=1000).close()
+    with closing(sqlite3.connect(path / "store.db")) as database, database:
+        database.execute(statement)
+
+
+def test_threads_and_the_command_line_change_no_row(tmp_path, monkeypatch):
+    file = tmp_path / "posts.jsonl"
+    file.write_text(json_lines(POSTS), encoding="utf-8")
+    cli("ingest", tmp_path / "command", file, "--window", 1000)
+    for name, least in (("threads", 1), ("alone", 10**9)):
+        monkeypatch.setattr(sideline, "WORTH_A_THREAD", least)
+        with Store.open(tmp_path / name, window=1000) as store:
+            store.ingest(file)
+    assert contents(tmp_path / "command") == contents(tmp_path / "threads") == contents(tmp_path / "alone")
+
+
+@pytest.mark.parametrize("posts", [2, 8, 9, 65, 257, 2048, 2049])
+def test_any_number_of_posts_counts_once(store, posts):
+    report = store.ingest(planted("ab", posts))
+    assert (report.accepted, report.duplicates) == (posts, 0)
+    assert column(store, "SELECT sum(posts) FROM topics UNION ALL SELECT sum(posts) FROM topic_days") == [posts] * 2
+
+
+def test_progress_comes_in_the_callers_thread_and_matches_the_rows(tmp_path):
+    heard = []
+
+    def on_progress(stage, done, _total):
+        if stage == "labelling":
+            heard.append((threading.get_ident(), done, store.status().labelled))
+
+    with Store.open(tmp_path, window=1000) as store:
+        store.ingest(planted("ab", 3000), on_progress=on_progress)
+    assert heard == [(threading.get_ident(), done, done) for done in (0, *range(1000, 3001, 250))]
+
+
+@pytest.mark.parametrize("step", ["INSERT", "UPDATE"])
+def test_a_failed_write_reaches_the_caller_and_a_rerun_finishes(tmp_path, step):
+    posts = list(planted("a", 3000))
+    refuse = "WHEN new.post_id = 'a-1700' BEGIN SELECT raise(ABORT, 'no room'); END"
+    alter(tmp_path / "failed", f"CREATE TRIGGER refuse AFTER {step} ON post {refuse}")
+    with Store.open(tmp_path / "failed") as store, pytest.raises(StorageError, match="no room"):
+        store.ingest(posts)
+    alter(tmp_path / "failed", "DROP TRIGGER refuse")
+    for name in ("failed", "clean"):
+        with Store.open(tmp_path / name, topics=4, window=1000) as store:
+            store.ingest(posts)
+    assert contents(tmp_path / "failed") == contents(tmp_path / "clean")
+
+
+def test_a_broken_input_does_not_hide_that_its_posts_were_not_stored(tmp_path):
+    def posts():
+        yield from planted("a", 500)
+        raise ConnectionError
+
+    alter(tmp_path, "CREATE TRIGGER refuse AFTER INSERT ON post BEGIN SELECT raise(ABORT, 'no room'); END")
+    with Store.open(tmp_path) as store, pytest.raises(StorageError, match="no room"):
+        store.ingest(posts())
+
+
+def test_ctrl_c_during_a_commit_changes_no_row(tmp_path, monkeypatch):
+    from stmstore.storage import labels
+
+    save, batches = labels.save_labels, iter(range(100))
+
+    def interrupted(*arguments):
+        if next(batches) == 3:
+            signal.raise_signal(signal.SIGINT)
+        save(*arguments)
+
+    with Store.open(tmp_path / "clean", window=1000) as store:
+        store.ingest(POSTS)
+    monkeypatch.setattr(labels, "save_labels", interrupted)
+    with Store.open(tmp_path / "stopped", window=1000) as store:
+        with pytest.raises(KeyboardInterrupt):
+            store.ingest(POSTS)
+        assert store.status().pending
+        store.ingest([])
+    assert contents(tmp_path / "stopped") == contents(tmp_path / "clean")
+
+
+def test_posts_given_while_python_shuts_down_are_kept(tmp_path):
+    script = """
+import atexit, sys, stmstore
+store = stmstore.Store.open(sys.argv[1], window=1000)
+store.ingest("the first post")
+atexit.register(store.ingest, [f"the last words {number}" for number in range(3000)])
+"""
+    assert "shutting down" in python("-c", script, tmp_path).stderr
+    with Store.open(tmp_path) as store:
+        store.ingest([])
+        assert (store.status().posts, store.status().pending) == (3001, 0)
+
+
+def test_posts_far_into_a_store_are_forgotten_with_their_tags_and_links(tmp_path):
+    alter(tmp_path, "INSERT INTO sqlite_sequence VALUES ('post', 5 * 65536 - 100)")
+    posts = [{**post, "text": post["text"] + " @friend"} for post in planted("ab", 200)]
+    counts = "SELECT count(*) FROM user_tag_history UNION ALL SELECT count(*) FROM user_links"
+    with Store.open(tmp_path) as store:
+        store.ingest(posts)
+        assert all(column(store, counts))
+        store.forget(post_ids=[post["id"] for post in posts])
+        assert column(store, counts) == [0, 0]
