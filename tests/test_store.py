@@ -331,7 +331,12 @@ def test_the_first_releases_store_opens_whole_and_continues(tmp_path):
     shutil.unpack_archive(ROOT / "tests/fixtures/store-0.1.0.zip", tmp_path)
     frozen = json.loads((tmp_path / "views.json").read_text(encoding="utf-8"))
     with Store.open(tmp_path / "store") as store:
-        assert {view: list(map(list, rows)) for view, rows in dump(store).items()} == frozen
+        views = dump(store)
+        assert views.keys() == frozen.keys()
+        for view, rows in frozen.items():
+            # SQLite's versions round the last digit of a sum differently.
+            close = [tuple(pytest.approx(cell) if type(cell) is float else cell for cell in row) for row in rows]
+            assert views[view] == close
         (topic,) = column(store, "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1")
         store.ingest([Post("相机的镜头和光圈", id="later", time="2024-07-01")])
         assert column(store, "SELECT topic_id FROM posts WHERE post_id = 'later'") == [topic]
