@@ -11,13 +11,13 @@ from ..bags import Array, Bags, State
 _CACHE_LINE = 64
 
 
-def _aligned_zeros(rows: int, like: Array) -> Array:
+def aligned_zeros(shape: tuple[int, ...], kind: Any) -> Array:
     """A vector load that straddles two cache lines costs double."""
-    shape = (rows, *like.shape[1:])
-    size = int(np.prod(shape)) * like.itemsize
+    size = int(np.prod(shape)) * np.dtype(kind).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(like.dtype).reshape(shape)
+    aligned: Array = raw[start : start + size].view(kind).reshape(shape)
+    return aligned
 
 
 class Tape:
@@ -80,7 +80,7 @@ class Vocabulary:
 
     def add_column(self, name: str, kind: Any, *width: int, saved: bool = True) -> None:
         """Columns that are not `saved` must be recounted after `restore`."""
-        self._columns[name] = _aligned_zeros(self._capacity, np.zeros((0, *width), kind))
+        self._columns[name] = aligned_zeros((self._capacity, *width), kind)
         if saved:
             self._saved.append(name)
 
@@ -127,7 +127,7 @@ class Vocabulary:
         if len(self.names) > self._capacity:
             old, self._capacity = self._capacity, len(self.names) * 3 // 2
             for name, column in self._columns.items():
-                self._columns[name] = _aligned_zeros(self._capacity, column)
+                self._columns[name] = aligned_zeros((self._capacity, *column.shape[1:]), column.dtype)
                 self._columns[name][:old] = column
 
     def state(self) -> State:

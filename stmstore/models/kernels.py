@@ -18,6 +18,7 @@ _ONE = np.float32(1)
 _ZERO = np.float32(0)
 # A restraint that lags by whole sweeps overshoots, and topics then take turns to swell.
 _RESTRAINT_POSTS = 256
+_PREFETCH_WORDS = 8
 
 
 @helper
@@ -41,9 +42,11 @@ def _biterm_scale(biterms: int, total: int, alpha: np.float32, smoothing: np.flo
 @helper
 def _draw(sums: Array, others: np.float32, own: np.float32, chance: np.float32, current: Any) -> Any:
     target = chance * (others + own)
+    slot = pick(sums, target)
+    # The store keeps LLVM from moving the pick behind a branch that the CPU often mispredicts.
+    sums[0] = slot
     if target >= others:
         return current
-    slot = pick(sums, target)
     return current if slot < 0 else slot
 
 
@@ -68,9 +71,10 @@ def sample_joint(
     """Extended LDA over words and IBTM over biterms.
 
     `open_slots` has a row for each. A slot with over `fair_share` of the counts has its chances
-    scaled down; at 1 this is the model as published.
+    scaled down; at 1 this is the model as published. `grown` is the `scale` that each slot will have
+    with one more item, so that the next draw need not wait for a division.
     """
-    scale, sums, in_post, appetite = scratch[0], scratch[1], scratch[2:3], scratch[3]
+    scale, sums, in_post, appetite, grown = scratch[0], scratch[1], scratch[2:3], scratch[3], scratch[4]
     state, size = random[0], len(counted)
     for run in range(len(plan)):
         sampler, post = int(plan[run, 0]), int(plan[run, 1]) - 1
@@ -80,23 +84,23 @@ def sample_joint(
             if step % _RESTRAINT_POSTS == 0:
                 _restrain(appetite, open_slots[sampler - 1], totals, fair_share)
                 for slot in range(len(scale)):
-                    scale[slot] = appetite[slot] * (
-                        _word_scale(totals[slot], smoothing)
-                        if sampler == WORDS
-                        else _biterm_scale(biterm_totals[slot], totals[slot], alpha, smoothing)
-                    )
+                    total, biterms = totals[slot], biterm_totals[slot]
+                    if sampler == WORDS:
+                        scale[slot] = appetite[slot] * _word_scale(total, smoothing)
+                        grown[slot] = appetite[slot] * _word_scale(total + 1, smoothing)
+                    else:
+                        scale[slot] = appetite[slot] * _biterm_scale(biterms, total, alpha, smoothing)
+                        grown[slot] = appetite[slot] * _biterm_scale(biterms + 1, total + 2, alpha, smoothing)
             post = post + 1 if post + 1 < size else 0
             if counted[post] & sampler == 0:
                 continue
             first, end = bounds[post] - bounds[0], bounds[post + 1] - bounds[0]
-            if post + 1 < size:
-                for token in range(end, bounds[post + 2] - bounds[0]):
-                    prefetch(counts, words[np.uint64(token)])
             if sampler == WORDS:
                 for token in range(first, end):
                     if slots[token] >= 0:
                         in_post[0, slots[token]] += _ONE
                 for token in range(first, end):
+                    prefetch(counts, words[np.uint64(min(token + _PREFETCH_WORDS, len(words) - 1))])
                     word, old = (np.uint64(words[np.uint64(token)]), np.int64(slots[np.uint64(token)]))
                     if old == MUTED:
                         continue
@@ -113,16 +117,19 @@ def sample_joint(
                         in_post[0, was] -= _ONE
                         counts[word, was] -= _ONE
                         totals[was] -= 1
-                        scale[was] = appetite[was] * _word_scale(totals[was], smoothing)
+                        grown[was], scale[was] = scale[was], appetite[was] * _word_scale(totals[was], smoothing)
                     now = np.uint64(new)
                     in_post[0, now] += _ONE
                     counts[word, now] += _ONE
                     totals[now] += 1
-                    scale[now] = appetite[now] * _word_scale(totals[now], smoothing)
+                    scale[now], grown[now] = grown[now], appetite[now] * _word_scale(totals[now] + 1, smoothing)
                     slots[np.uint64(token)] = new
-                for token in range(first, end):
-                    in_post[0, slots[token]] = _ZERO
+                for slot in range(len(scale)):
+                    in_post[0, slot] = _ZERO
                 continue
+            if post + 1 < size:
+                for token in range(end, bounds[post + 2] - bounds[0]):
+                    prefetch(counts, words[np.uint64(token)])
             for place in range(pair_bounds[post] - pair_bounds[0], pair_bounds[post + 1] - pair_bounds[0]):
                 pair = np.uint64(place)
                 left = np.uint64(words[np.uint64(first + lefts[pair])])
@@ -142,13 +149,14 @@ def sample_joint(
                     counts[right, was] -= _ONE
                     totals[was] -= 2
                     biterm_totals[was] -= 1
-                    scale[was] = without
+                    grown[was], scale[was] = scale[was], without
                 now = np.uint64(new)
                 counts[left, now] += _ONE
                 counts[right, now] += _ONE
                 totals[now] += 2
                 biterm_totals[now] += 1
-                scale[now] = appetite[now] * _biterm_scale(biterm_totals[now], totals[now], alpha, smoothing)
+                scale[now] = grown[now]
+                grown[now] = appetite[now] * _biterm_scale(biterm_totals[now] + 1, totals[now] + 2, alpha, smoothing)
                 pair_slots[pair] = new
     random[0] = state
 

@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from ..bags import Array, Bags, State
+from .columns import aligned_zeros
 from .labelling import Labels, Mixed, favour_small, mix_topics
 from .life_cycle import LifeCycle
 from .repeats import CROWD, Repeats, Signatures, chance_of_learning
@@ -44,7 +45,7 @@ class StreamModel(LifeCycle, ABC):
         self._repeats, self._signatures = Repeats(), Signatures()
         self._marks = {"words": 0, "biterms": 0, "reviewed": 0}
         """Where in the stream each sampler's scan, and the last review, got to."""
-        self._scratch = np.zeros((4, self.width), np.float32)
+        self._scratch = aligned_zeros((5, self.width), np.float32)
         self._plan: list[Run] = []
         self._merging = False
         self._first = 0
