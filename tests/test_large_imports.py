@@ -4,11 +4,13 @@ import signal
 import sqlite3
 import threading
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from stmstore import StorageError, Store
 from stmstore.ingest import sideline
+from stmstore.storage import arrivals, labels
 
 from helpers import POSTS, cli, column, json_lines, planted, python
 
@@ -48,12 +50,12 @@ def test_progress_comes_in_the_callers_thread_and_matches_the_rows(tmp_path):
     heard = []
 
     def on_progress(stage, done, _total):
-        if stage == "labelling":
-            heard.append((threading.get_ident(), done, store.status().labelled))
+        status = store.status()
+        heard.append((threading.get_ident(), done, status.labelled if stage == "labelling" else status.pending))
 
     with Store.open(tmp_path, window=1000) as store:
         store.ingest(planted("ab", 3000), on_progress=on_progress)
-    assert heard == [(threading.get_ident(), done, done) for done in (0, *range(1000, 3001, 250))]
+    assert heard == [(threading.get_ident(), done, done) for done in (3000, 0, *range(1000, 3001, 250))]
 
 
 @pytest.mark.parametrize("step", ["INSERT", "UPDATE"])
@@ -80,24 +82,41 @@ def test_a_broken_input_does_not_hide_that_its_posts_were_not_stored(tmp_path):
         store.ingest(posts())
 
 
-def test_ctrl_c_during_a_commit_changes_no_row(tmp_path, monkeypatch):
-    from stmstore.storage import labels
-
-    save, batches = labels.save_labels, iter(range(100))
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("owner", "name", "call", "presses"),
+    [
+        (arrivals, "stage", 0, 1),
+        (labels, "save_labels", 3, 1),
+        (labels, "save_labels", 3, 3),
+        *((threading.Thread, "start", call, 1) for call in range(3)),
+    ],
+)
+def test_ctrl_c_stops_an_import_and_changes_no_row(tmp_path, monkeypatch, owner, name, call, presses):
+    posts, calls, original, heard = list(planted("abcd", 3000)), count(), getattr(owner, name), []
+    stopped = threading.Event()
 
     def interrupted(*arguments):
-        if next(batches) == 3:
-            signal.raise_signal(signal.SIGINT)
-        save(*arguments)
+        original(*arguments)
+        for _ in range(presses if next(calls) == call else 0):
+            # By then the caller is waiting, and not in a finaliser, where Python would drop the interrupt.
+            if not stopped.wait(0.7):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                stopped.wait(0.1)
+
+    def listen(stage, done, _total):
+        heard.append(done * (stage == "labelling"))
 
     with Store.open(tmp_path / "clean", window=1000) as store:
-        store.ingest(POSTS)
-    monkeypatch.setattr(labels, "save_labels", interrupted)
+        store.ingest(posts)
     with Store.open(tmp_path / "stopped", window=1000) as store:
+        monkeypatch.setattr(owner, name, interrupted)
         with pytest.raises(KeyboardInterrupt):
-            store.ingest(POSTS)
-        assert store.status().pending
-        store.ingest([])
+            store.ingest(posts, on_progress=listen)
+        stopped.set()
+        assert store.status().labelled < len(posts)
+        assert presses > 1 or store.status().labelled == max(heard, default=0)
+        store.ingest(posts)
     assert contents(tmp_path / "stopped") == contents(tmp_path / "clean")
 
 

@@ -377,3 +377,8 @@ def test_any_value_is_a_time_or_a_clear_rejection(value):
     except ValueError as error:
         outcome = str(error)
     assert 1900 <= outcome < 2200 if isinstance(outcome, int) else outcome.startswith("time ")
+
+
+def test_a_post_that_is_only_tokens_has_empty_text(tmp_path):
+    (tmp_path / "split.jsonl").write_text('{"tokens": ["hot", "pot"]}\n')
+    assert [(post.text, post.tokens) for post in read_posts(tmp_path / "split.jsonl")] == [("", ["hot", "pot"])]

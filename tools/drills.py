@@ -21,7 +21,7 @@ from pathlib import Path
 from sqlalchemy import Engine, event
 
 from stmstore import StorageError, Store, synthetic
-from stmstore.ingest import batches
+from stmstore.ingest import batches, sideline
 
 from views import dump
 
@@ -292,6 +292,8 @@ def main():
     options = parser.parse_args()
     # Frequent checkpoints, so that a short run has both them and batches to replay.
     batches.CHECKPOINT_POSTS = 300
+    # Its batches are small, and must still overlap as a large import's do.
+    sideline.WORTH_A_THREAD = 50
     with tempfile.TemporaryDirectory() as folder:
         drill = Drill(folder, options.model)
         print(options.drill, "passed:", drills[options.drill](drill, options.runs, random.Random(options.seed)))

@@ -80,7 +80,7 @@ def ingest(path, posts, **settings):
 def pipelines(options, folder):
     """Raw text to committed rows and a closed store.
 
-    A shared machine's speed drifts, so we take turns with the closest peer, and report medians of three.
+    A shared machine's speed drifts, so we take turns with the closest peer, and report medians of five.
     """
     yield ["Corpus", "Through", "Posts/s", "tomotopy", "Ratio", "gensim", "Ratio"]
     ingest(folder / "warm", corpora.load(options.data, "weibo_timelines")[-2000:], window=500)
@@ -93,7 +93,7 @@ def pipelines(options, folder):
                 seconds(peers.gensim_pipeline, texts, topics),
                 seconds(command, "ingest", folder / f"{name}-c{run}", file, "--topics", topics),
             )
-            for run in range(3)
+            for run in range(5)
         ]
         python, gensim, command_line = np.median(rounds, axis=0)
         others = [seconds(peers.tomotopy_pipeline, texts, topics), gensim]
@@ -102,7 +102,7 @@ def pipelines(options, folder):
                 name,
                 through,
                 f"{len(posts) / ours:,.0f}",
-                *(cell for other in others for cell in (f"{len(posts) / other:,.0f}", f"{other / ours:.1f}x")),
+                *(cell for other in others for cell in (f"{len(posts) / other:,.0f}", f"{other / ours:#.3g}x")),
             ]
 
 

@@ -104,7 +104,9 @@ class Planner:
         young = now.settled < maturity and not settings.preset
         size = min(self._engine.model.batch_size, max(settings.window // 4, 1))
         size = min(max(size, maturity - now.seen) if young else size, limit or YOUNG_POSTS)
-        with database.peek() as session:
+        # The connection that writes may be busy with an earlier batch.
+        look: recovery.Look = database.peek if alone else database.read
+        with look() as session:
             offered = arrivals.next_pending(session, self._position, size)
             seqs, horizon = arrivals.that_fit(session, offered), arrivals.horizon(session)
         refit = young and now.seen + len(seqs) >= min(maturity, GROWTH * now.settled)
@@ -121,7 +123,7 @@ class Planner:
             self._progress = self._progress._replace(settled=self._progress.seen)
             job = Job(self._engine, reading, seqs, horizon, (past, Fit.REFIT))
         else:
-            job = Job(self._engine, recovery.read_batch(database, self._engine, seqs, horizon), seqs, horizon)
+            job = Job(self._engine, recovery.read_batch(look, self._engine, seqs, horizon), seqs, horizon)
         if refit or self._unsaved_posts >= CHECKPOINT_POSTS or self._unsaved_batches >= _CHECKPOINT_BATCHES:
             job.phrases = self._engine.extractor.phrases.state()
             self._unsaved_posts = self._unsaved_batches = 0

@@ -13,8 +13,9 @@ from contextlib import contextmanager
 def collector_paused() -> Iterator[None]:
     """Whoever found it running turns it back on, so overlapping pauses only end early."""
     running = gc.isenabled()
-    gc.disable()
     try:
+        if running:
+            gc.disable()
         yield
     finally:
         if running:

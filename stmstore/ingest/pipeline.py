@@ -7,7 +7,7 @@ ones after. The order of work is fixed, so the result does not depend on how the
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from time import sleep
 
@@ -34,10 +34,12 @@ class Pipeline:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self.settings = database, settings
         self.listeners: list[Callable[[list[int]], None]] = []
-        """Each is told the sequence numbers of every committed batch."""
+        """Each is told the sequence numbers of every committed batch, before the next is written."""
         self._loaded: Loaded | None = None
         self._turn = threading.RLock()
         self._labelling = False
+        self._writer = Sideline("writer")
+        """The last pass's. A second Ctrl-C leaves its commit running, and the model must not be restored meanwhile."""
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -45,6 +47,7 @@ class Pipeline:
         with self._turn:
             if self._labelling:
                 raise StoreError("a batch callback may query, infer and submit, but not change the model")
+            self._writer.wait()
             yield
 
     @property
@@ -57,6 +60,7 @@ class Pipeline:
             if loaded := self._loaded:
                 return loaded
         try:
+            self._writer.wait()
             self._loaded = self._loaded or recovery.restore(self._database, self.settings)
             if self._loaded is None:
                 self.refit(Fit.RESTORE)
@@ -112,10 +116,13 @@ class Pipeline:
     def _pass(self, stop: Callable[[], bool], limit: int | None) -> int:
         """Label pending posts in time order, or one batch of `limit`, and return how many."""
         planner = Planner(self._database, self._load())
-        self._labelling = True
+        self._labelling, self._writer, done = True, Sideline("writer"), 0
         try:
-            with Sideline("sampler") as sampler, Sideline("writer") as writer:
-                return self._commit_all(self._learn(planner, sampler, stop, limit), writer)
+            with closing(Sideline("sampler")) as sampler, self._writer as writer:
+                for job in self._learn(planner, sampler, stop, limit):
+                    writer.start(partial(job.commit, self._database), job.posts, then=partial(self._announce, job))
+                    done += len(job.arrived)
+            return done
         except BaseException:
             self.discard()
             raise
@@ -146,38 +153,15 @@ class Pipeline:
             if sampler.refused:
                 raise StoreError("labelling stopped, since Python is shutting down")
 
-    def _commit_all(self, jobs: Iterator[Job], writer: Sideline) -> int:
-        """Listeners hear of each batch in the calling thread, before the next is written."""
-        unheard: list[Job] = []
-        done = 0
-
-        def settle() -> None:
-            if unheard:
-                job = unheard.pop()
-                writer.finish()
-                self._announce(job.arrived)
-
-        try:
-            for job in jobs:
-                settle()
-                writer.start(partial(self._commit, job), job.posts)
-                unheard.append(job)
-                done += len(job.arrived)
-                if not writer.busy:
-                    settle()
-        finally:
-            settle()
-        return done
-
-    def _announce(self, seqs: list[int]) -> None:
+    def _announce(self, job: Job) -> None:
+        self._note_commit(job)
         try:
             for listener in list(self.listeners):
-                listener(seqs)
+                listener(job.arrived)
         except Exception as error:
             raise _ListenerError(error) from None
 
-    def _commit(self, job: Job) -> None:
-        job.commit(self._database)
+    def _note_commit(self, job: Job) -> None:
         if job.phrases or not self._loaded:
             self._loaded = Loaded(job.engine, job.number)
             self.sweep()
@@ -194,7 +178,8 @@ class Pipeline:
             job.begin()
             job.sample()
             job.finish()
-            self._commit(job)
+            job.commit(self._database)
+            self._note_commit(job)
         return int(((job.outcome.topics[:, 0] != reading.rows.topics) & job.outcome.changed).sum())
 
     def relabel(self) -> int:

@@ -1,6 +1,7 @@
 """Bring the model back from the database: by checkpoint and replay, or else from the stored posts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,10 +11,12 @@ from ..models.terms import Past
 from ..models.user_graph import NEIGHBOURS
 from ..settings import Settings
 from ..storage import arrivals, checkpoints, log
-from ..storage.database import PENDING, Database
+from ..storage.database import PENDING, Database, Session
 from .collector import collector_paused
 from .engine import Directory, Engine, Reading
 from .sideline import Sideline
+
+Look = Callable[[], AbstractContextManager[Session]]
 
 _CHUNK = 16_000
 
@@ -32,18 +35,18 @@ class Loaded:
         self.batches_since_checkpoint += 1
 
 
-def read_batch(database: Database, engine: Engine, seqs: Sequence[int], horizon: int) -> Reading:
+def read_batch(look: Look, engine: Engine, seqs: Sequence[int], horizon: int) -> Reading:
     """Put stored posts through the text stage, knowing users' names as they were at `horizon`."""
 
     def ask(query: partial[object], users: object) -> object:
-        with database.peek() as session:
+        with look() as session:
             return query(session, users)
 
     directory = Directory(
         partial(ask, partial(arrivals.users_called, as_of=horizon)),  # type: ignore[arg-type]
         partial(ask, partial(arrivals.supplied_links, each=NEIGHBOURS)),  # type: ignore[arg-type]
     )
-    with database.peek() as session:
+    with look() as session:
         rows = arrivals.fetch(session, seqs)
     return engine.read(rows, directory)
 
@@ -54,7 +57,7 @@ def _read_in_batches(database: Database, engine: Engine, seqs: list[int], horizo
     while done < len(seqs) or not parts:
         with database.peek() as session:
             chunk = arrivals.that_fit(session, seqs[done : done + _CHUNK])
-        parts.append(read_batch(database, engine, chunk, horizon))
+        parts.append(read_batch(database.peek, engine, chunk, horizon))
         done += len(chunk)
     return Reading.join(parts)
 
@@ -72,7 +75,7 @@ def newest_start(
 def replay(database: Database, loaded: Loaded, batches: Sequence[log.Logged]) -> bool:
     """Learn logged batches again, writing nothing. False if the result is not what was logged."""
     engine = loaded.engine
-    readings = (read_batch(database, engine, batch.seqs, batch.horizon) for batch in batches)
+    readings = (read_batch(database.peek, engine, batch.seqs, batch.horizon) for batch in batches)
     upcoming = next(readings, None)
     with Sideline("sampler") as sampler:
         for batch in batches:

@@ -59,14 +59,16 @@ class Writer:
 
     def ingest(self, posts: Any, on_progress: OnProgress | None) -> IngestReport:
         """All is staged before any is labelled, so a rerun after a kill meets the same work."""
-        report, read = IngestReport(), 0
+        report = IngestReport()
+
+        def tell() -> None:
+            if on_progress:
+                on_progress("reading", report.accepted + report.duplicates, None)
+
         with self.pipeline.exclusively():
             with Sideline("writer") as writer:
                 for chunk in checked_chunks(posts, self.settings.zone, report):
-                    writer.start(partial(self._stage, chunk, report), len(chunk))
-                    read += len(chunk)
-                    if on_progress:
-                        on_progress("reading", read, None)
+                    writer.start(partial(self._stage, chunk, report), len(chunk), then=tell)
             report.failed = self.catch_up(on_progress=on_progress)
         return report
 

@@ -90,11 +90,14 @@ def _follow(record: Any, routes: list[Route]) -> Any:
 def _post_reader(layout: Layout) -> Callable[[dict[Any, Any]], Post]:
     """`FIELDS` is in the order of a post's arguments. Most are one key away, and are taken in one step."""
     routes = [layout.routes[field] for field in FIELDS]
+    has_text = bool(layout.routes["text"])
     keys = [ways[0][0] if len(ways) == 1 == len(ways[0]) else _NO_KEY for ways in routes]
     deep = [(field, ways) for field, ways, key in zip(FIELDS, routes, keys, strict=True) if ways and key is _NO_KEY]
 
     def read(record: dict[Any, Any]) -> Post:
         post = Post(*map(record.get, keys))  # type: ignore[arg-type]
+        if not has_text:
+            post.text = ""
         for field, ways in deep:
             setattr(post, field, _follow(record, ways))
         return post

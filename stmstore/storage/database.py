@@ -91,7 +91,7 @@ class Session:
         for start in range(0, len(rows), _STATEMENT_ROWS[-1]):
             group = rows[start : start + _STATEMENT_ROWS[-1]]
             length = next(length for length in _STATEMENT_ROWS if length >= len(group))
-            cells = (*chain.from_iterable(group), *tuple(group[0]) * (length - len(group)), len(group))
+            cells = (*chain.from_iterable(group), *[0] * (length - len(group)) * len(group[0]), len(group))
             changed += self.connection.exec_driver_sql(_with_rows(sql, length, len(group[0])), cells).rowcount
         return changed
 
@@ -117,6 +117,7 @@ class Database:
         self._closed = False
         self._writing = threading.RLock()
         self._readers = self._engine(self._connect_reader)
+        self._guests = self._engine(self._connect_guest)
         self._writer: Connection | None = None
         if not readonly:
             with self._plain_errors():
@@ -130,6 +131,11 @@ class Database:
     def _connect_reader(self) -> sqlite3.Connection:
         connection = connect(self.path, "mode=ro")
         connection.execute("PRAGMA query_only = ON")
+        return connection
+
+    def _connect_guest(self) -> sqlite3.Connection:
+        """For callers' own SQL alone, since SQLite takes a Ctrl-C inside the authorizer for a refusal."""
+        connection = self._connect_reader()
         connection.set_authorizer(_only_reading)
         return connection
 
@@ -149,9 +155,9 @@ class Database:
             raise StorageError(f"{self.path}: {getattr(error, 'orig', error)}") from error
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
+    def read(self, *, guest: bool = False) -> Iterator[Session]:
         """One consistent snapshot."""
-        with self._plain_errors(), self._readers.connect() as connection:
+        with self._plain_errors(), (self._guests if guest else self._readers).connect() as connection:
             connection.exec_driver_sql("BEGIN")
             yield Session(connection)
 
@@ -176,16 +182,13 @@ class Database:
 
     @contextmanager
     def peek(self) -> Iterator[Session]:
-        """Read through the writer if there is one and it is free, since its page cache stays warm."""
-        if self._writer is None or not self._writing.acquire(blocking=False):
+        """Read through the writer if there is one, since its page cache stays warm."""
+        if self._writer is None:
             with self.read() as session:
                 yield session
-            return
-        try:
+        else:
             with self._alone() as connection:
                 yield Session(connection)
-        finally:
-            self._writing.release()
 
     def rewrite(self) -> None:
         """Copy the live rows to fresh pages, which leaves no trace of deleted ones in the file."""
@@ -211,6 +214,7 @@ class Database:
         with self._writing:
             self._closed = True
             self._readers.dispose()
+            self._guests.dispose()
             if self._writer is not None:
                 self._writer.close()
                 self._writer.engine.dispose()

@@ -75,7 +75,7 @@ def stream_sql(database: Database, sql: str, parameters: Parameters) -> Iterator
         bound: Any = {name: _bindable(value) for name, value in parameters.items()}
     else:
         bound = tuple(map(_bindable, parameters))
-    with database.read() as session:
+    with database.read(guest=True) as session:
         cursor = session.connection.connection.cursor()
         try:
             cursor.execute(sql, bound)
