@@ -24,6 +24,7 @@ _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d{2}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LIST_SEPARATOR = re.compile("[,，;；、|]")
 _TWO_TO_THE_53 = 2**53
+_NEVER_MISSING = frozenset({datetime, int, list})
 
 
 @dataclass(slots=True)
@@ -92,6 +93,8 @@ def is_missing(value: Any) -> bool:
     """None, blank text, and the NaN, NaT and NA of data frames."""
     if isinstance(value, str):
         return not value or value.isspace()
+    if type(value) in _NEVER_MISSING:
+        return False
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
     return isinstance(value, Real) and value != value or type(value).__name__ == "datetime64" and str(value) == "NaT"
@@ -204,15 +207,10 @@ class Checker:
         if user_name := "" if post.user_name is None else read_id(post.user_name, "user_name").lstrip("@"):
             extra["user_name"] = user_name
         post_id, when = read_id(post.id), self._when(post.time)
-        return Checked(
-            post_id or (f"{time_ns():x}{token_hex(5)}" if when is self._arrival else content_id(post)),
-            "" if post.user is None else read_id(post.user, "user"),
-            *when,
-            text,
-            orjson.dumps(extra).decode() if extra else "",
-            user_name,
-            place,
-        )
+        post_id = post_id or (f"{time_ns():x}{token_hex(5)}" if when is self._arrival else content_id(post))
+        user = "" if post.user is None else read_id(post.user, "user")
+        packed = orjson.dumps(extra).decode() if extra else ""
+        return Checked(post_id, user, when[0], when[1], text, packed, user_name, place)
 
     def _when(self, time: Any) -> tuple[str, str]:
         if time is self._last_time[0] or type(time) is str and time == self._last_time[0]:
@@ -220,7 +218,7 @@ class Checker:
         if is_missing(time):
             return self._arrival
         when = place_in_time(read_time(time), self._zone)
-        if isinstance(time, str | datetime):
+        if isinstance(time, (str, datetime)):
             self._last_time = (time, when)
         return when
 

@@ -55,6 +55,13 @@ def peak_memory():
     return ["peak memory", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB"]
 
 
+def disk_beyond_text(folder):
+    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    with closing(sqlite3.connect(folder / "store.db")) as plain:
+        text, posts = plain.execute("SELECT sum(length(CAST(text AS BLOB))), count(*) FROM posts").fetchone()
+    return ["disk beyond the text", f"{(size - text) / posts:.0f} bytes a post"]
+
+
 def memory_now():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
@@ -97,12 +104,9 @@ def growth(options, folder):
         yield peak_memory()
         topic = store.topics()[0].id
     with closing(sqlite3.connect(folder / "store.db")) as plain:
-        text, users = plain.execute(
-            "SELECT sum(length(CAST(text AS BLOB))), count(DISTINCT user_id) FROM posts"
-        ).fetchone()
-        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        (users,) = plain.execute("SELECT count(DISTINCT user_id) FROM posts").fetchone()
         yield ["posts, users", f"{options.posts:,}, {users:,}"]
-        yield ["disk beyond the text", f"{(size - text) / options.posts:.0f} bytes a post"]
+        yield disk_beyond_text(folder)
         queries = {
             "a topic's latest posts": f"posts WHERE topic_id = {topic} ORDER BY posted_at DESC LIMIT 20",
             "the topic list": "topics",
@@ -217,6 +221,7 @@ def reopening(options, folder):
 
     with Store.open(folder) as store:
         store.ingest(posts[:500_000])
+    yield disk_beyond_text(folder)
     yield ["500,000 posts, after a clean close", reopen()]
     child = FORK.Process(target=ingest_and_die)
     child.start()

@@ -10,6 +10,7 @@ from ..posts import Checked, IngestReport
 from ..settings import Settings
 from ..storage import arrivals, folder, inbox, log
 from ..storage.database import Database, Session
+from .collector import collector_paused
 from .intake import GroupCommit, checked_chunks
 from .sideline import Sideline
 
@@ -66,8 +67,10 @@ class Writer:
                 on_progress("reading", report.accepted + report.duplicates, None)
 
         with self.pipeline.exclusively():
+            read = checked_chunks(posts, self.settings.zone, report).__next__
             with Sideline("writer") as writer:
-                for chunk in checked_chunks(posts, self.settings.zone, report):
+                # Any other iterable runs the caller's code, for as long as that takes.
+                for chunk in iter(collector_paused()(read) if isinstance(posts, list) else read, None):
                     writer.start(partial(self._stage, chunk, report), len(chunk), then=tell)
             report.failed = self.catch_up(on_progress=on_progress)
         return report
