@@ -13,13 +13,12 @@ from stmstore.ingest import sideline
 from stmstore.storage import arrivals, labels
 
 from helpers import POSTS, cli, column, json_lines, planted, python
-
-VIEWS = ("posts", "post_topics", "topics", "user_tag_history", "user_links")
+from views import dump
 
 
 def contents(path):
     with Store.open(path, readonly=True) as store:
-        return {view: sorted(map(repr, store.sql(f"SELECT * FROM {view}"))) for view in VIEWS}
+        return dump(store)
 
 
 def alter(path, statement):

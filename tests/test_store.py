@@ -335,7 +335,7 @@ def test_the_first_releases_store_opens_whole_and_continues(tmp_path):
         assert views.keys() == frozen.keys()
         for view, rows in frozen.items():
             # SQLite's versions round the last digit of a sum differently.
-            close = [tuple(pytest.approx(cell) if type(cell) is float else cell for cell in row) for row in rows]
+            close = [tuple(pytest.approx(c, rel=1e-13, abs=0) if type(c) is float else c for c in row) for row in rows]
             assert views[view] == close
         (topic,) = column(store, "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1")
         store.ingest([Post("相机的镜头和光圈", id="later", time="2024-07-01")])

@@ -61,7 +61,7 @@ def _only_reading(action: int, name: str | None, value: str | None, *_: object) 
 @lru_cache(maxsize=128)
 def _with_rows(sql: str, length: int, width: int) -> str:
     values = ",".join([f"({','.join('?' * width)})"] * length)
-    # SQLite prepares a statement again whenever a bare parameter in its LIMIT is bound.
+    # A planner that reads a bare parameter in LIMIT would prepare the statement again for each value.
     return sql.replace("{rows}", f"SELECT * FROM (VALUES {values}) LIMIT ? + 0")
 
 
