@@ -18,19 +18,20 @@ from .posts import IngestReport, Post, Rejection
 if TYPE_CHECKING:
     from .estimators import JointTopicModel, KeywordExtractor, UserGraphTopicModel
     from .inbox import Inbox
-    from .ingest.sources import JsonLinesSource, SqlSource
     from .readers import read_posts
+    from .sources.files import JsonLinesSource
+    from .sources.tables import SqlSource
     from .store import Store
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Imported on first use, so that a program pays only for the parts that it calls.
 _HOMES = {
     "Store": "store",
     "Inbox": "inbox",
     "read_posts": "readers",
-    "JsonLinesSource": "ingest.sources",
-    "SqlSource": "ingest.sources",
+    "JsonLinesSource": "sources.files",
+    "SqlSource": "sources.tables",
     "JointTopicModel": "estimators",
     "UserGraphTopicModel": "estimators",
     "KeywordExtractor": "estimators",

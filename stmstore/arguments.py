@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
+from .checking import checked_for_inference
 from .errors import InputError, SettingsError
-from .posts import Post, is_missing, read_id, read_list, read_text
+from .posts import Checked, Post
 from .settings import check_argument, number, whole
-from .times import place_in_time, read_time
+from .time_formats import read_time
+from .times import place_in_time
+from .values import read_id, read_text
 
 _LONGEST_NAME = 200
 
@@ -43,38 +46,34 @@ def user(value: Any, what: str = "user") -> str:
 
 def moment(what: str, value: Any, zone: tzinfo | None) -> Moment:
     try:
-        read = read_time(value)
+        read = read_time(value, home=zone)
     except ValueError as error:
         raise SettingsError(f"{what}: {error}") from None
     whole_day = not isinstance(value, datetime) and read.tzinfo is None and read.time() == datetime.min.time()
     return Moment(*place_in_time(read, zone), whole_day)
 
 
-def texts_and_users(texts: Any, users: Any) -> tuple[list[str | Sequence[str]], list[str | None] | None]:
-    """Texts, token lists, posts or mappings, and the author of each if any is known."""
+def posts_to_infer(texts: Any, users: Any) -> list[Checked]:
+    """Texts, token lists, posts or mappings, read as `ingest` reads them."""
     if hasattr(texts, "columns") or not isinstance(texts, Iterable | Post):
         raise InputError(f"expected a list or a column of texts, and got a {type(texts).__name__}")
-    items = [texts] if isinstance(texts, str | Post | Mapping) else list(texts)
-    authors = [users] * len(items) if users is None or isinstance(users, str | int) else list(users)
-    if len(authors) != len(items):
-        raise InputError(f"there are {len(items)} texts and {len(authors)} users; give one user for each text")
-    checked: list[str | Sequence[str]] = []
-    for index, item in enumerate(items):
-        if type(item) is not str and isinstance(item, Post | Mapping):
-            get = item.get if isinstance(item, Mapping) else item.__getattribute__
-            item, authors[index] = get("tokens") or get("text"), authors[index] or get("user")
-        try:
-            if isinstance(item, list | tuple):
-                checked.append(read_list(item, "tokens"))
-            else:
-                checked.append("" if is_missing(item) else read_text(item))
-        except ValueError as error:
-            raise InputError(f"text {index + 1}: {error}") from None
-    known = any(author is not None for author in authors)
-    return checked, [user(author) or None for author in authors] if known else None
+    items = [texts] if isinstance(texts, str | Post | Mapping) else texts
+    return with_authors(checked_for_inference(items), users)
+
+
+def with_authors(posts: list[Checked], users: Any) -> list[Checked]:
+    """`users` is one author for all the posts, or one for each."""
+    if users is None:
+        return posts
+    authors = list(users) if isinstance(users, Iterable) and not isinstance(users, str) else [users] * len(posts)
+    if len(authors) != len(posts):
+        raise InputError(f"there are {len(posts)} texts and {len(authors)} users; give one user for each text")
+    return [post._replace(user_id=user(author) or post.user_id) for post, author in zip(posts, authors, strict=True)]
 
 
 def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
+    if not isinstance(edges, Iterable):
+        raise InputError(f"expected a list of links, and got a {type(edges).__name__}")
     checked = []
     for position, edge in enumerate(edges, 1):
         parts = () if isinstance(edge, str) or not isinstance(edge, Iterable) else tuple(edge)
@@ -88,5 +87,6 @@ def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
 def whom_to_forget(author: Any, post_ids: Iterable[Any] | str | int | None) -> dict[str, Any]:
     if post_ids is None and not user(author):
         raise SettingsError("say whom or what to forget: a user, or post ids")
-    ids = [post_ids] if isinstance(post_ids, str | int) else () if post_ids is None else post_ids
+    ids = post_ids if isinstance(post_ids, Iterable) and not isinstance(post_ids, str) else [post_ids]
+    ids = [post_id for post_id in ids if post_id is not None]
     return {"user": user(author) or None, "post_ids": [user(post_id, "a post id") for post_id in ids]}

@@ -3,10 +3,15 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import extending, njit
 from numba.core.caching import FunctionCache
+
+from . import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,8 +19,21 @@ before_compiling: list[Callable[[], object]] = []
 """Called when a kernel is not in the cache, so that a program can say why it is slow."""
 
 
+@cache
+def _source_hash() -> str:
+    """A frozen app has no source files, but a version."""
+    digest = blake2b(__version__.encode(), digest_size=12)
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """Numba does not sync its cache, so a power cut or a full disk must only cost a compilation."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba looks only at a kernel's own file, and not at its helpers' or constants'."""
+        return super()._index_key(sig, codegen), _source_hash()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

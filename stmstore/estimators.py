@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, Self
+from zlib import crc32
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -11,16 +12,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from . import arguments
-from .bags import Array, Bags
+from .bags import WORD, Array, Bags
+from .checking import checked_for_inference
 from .errors import InputError
-from .ingest.batches import GROWTH, YOUNG_POSTS
-from .ingest.engine import Engine
-from .ingest.intake import checked_chunks
-from .ingest.rows import as_rows
+from .ingest.batches import GROWTH
+from .ingest.engine import YOUNG_POSTS, Engine
+from .ingest.rows import as_rows, directory_of
 from .models.terms import Fit, Past
 from .models.user_graph import UserGraphModel
-from .posts import Checked, IngestReport, Post, is_missing
+from .posts import Checked, Post
 from .settings import Settings
+from .text.keywords import MOST_KEYWORDS
 
 _EXTRACT_CHUNK = 16_000
 
@@ -29,7 +31,9 @@ def _is_matrix(X: Any) -> bool:
     if issparse(X) or hasattr(X, "columns"):
         return issparse(X) or not any(isinstance(cell, str) for cell in np.asarray(X[:5], object).ravel())
     if hasattr(X, "__array__"):
-        return np.asarray(X).ndim != 1 or np.asarray(X).dtype.kind not in "OUST"
+        cells = np.asarray(X)
+        is_one_column = cells.ndim == 1 or cells.shape[1:] == (1,)
+        return not (is_one_column and any(isinstance(cell, str | list | Mapping | Post) for cell in cells.flat))
     return isinstance(X, Sequence) and any(
         isinstance(row, list | tuple) and row and not isinstance(row[0], str) for row in X[:5]
     )
@@ -45,21 +49,26 @@ def _check_posts(X: Any, users: Any = None) -> list[Checked]:
         from .readers import read_posts
 
         X = read_posts(X)
-    posts = [Post("") if is_missing(item) else item for item in X]
-    for post in posts if not isinstance(X, Sequence) else ():
-        if isinstance(post, Post) and is_missing(post.text):
-            post.text = ""
-    report = IngestReport()
-    checked = [post for chunk in checked_chunks(posts, None, report) for post in chunk]
-    if report.rejected:
-        raise InputError(str(report.rejections[0]))
-    if users is None:
-        return checked
-    authors = arguments.texts_and_users([""] * len(checked), users)[1] or [None] * len(checked)
-    return [post._replace(user_id=author or "") for post, author in zip(checked, authors, strict=True)]
+    elif isinstance(X, np.ndarray) and X.shape[1:] == (1,):
+        X = X[:, 0]
+    return arguments.with_authors(checked_for_inference(X), users)
 
 
-class KeywordExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+def _tokens_of_rows(counts: Any) -> list[list[str]]:
+    """Each row's column numbers, each as often as it is counted. A long row is thinned evenly."""
+    documents = []
+    for start, end in pairwise(counts.indptr):
+        columns, uses = counts.indices[start:end], np.ceil(counts.data[start:end])
+        if uses.sum() > MOST_KEYWORDS:
+            # Rows start at different points, so that no column is always passed over.
+            offset = crc32(columns.astype(np.int64).tobytes() + uses.astype(np.float64).tobytes()) / 2**32
+            reached = np.floor(uses.cumsum() / uses.sum() * MOST_KEYWORDS + offset)
+            uses = np.diff(reached, prepend=0)
+        documents.append(list(map(str, columns.repeat(uses.astype(np.int64)))))
+    return documents
+
+
+class KeywordExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """Texts to lists of keywords. `fit` learns the names and phrases that recur in them."""
 
     def __init__(
@@ -86,8 +95,14 @@ class KeywordExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> list[list[str]]:
         engine = getattr(self, "engine_", None) or Engine(Settings.create(self.get_params()))
-        rows = as_rows(_check_posts(X))[0]
-        return engine.extract_rows(rows).keywords.lists()
+        return engine.extract_rows(as_rows(_check_posts(X))).keywords.lists()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(["keywords"], object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Lists of keywords fit no frame, so this only lets a pipeline set its other steps."""
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -107,13 +122,14 @@ class _TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1) if seed is not None else 0
         return Settings.create({**given, "seed": seed, "model": self._model})
 
-    def _posts(self, X: Any, users: Any, *, first: bool) -> list[Checked]:
+    def _posts(self, X: Any, users: Any, *, first: bool) -> tuple[list[Checked], list[list[str]] | None]:
+        """The posts and, for a matrix, their words, which may repeat as no post's keywords do."""
         if not _is_matrix(X):
-            return _check_posts(X, users)
+            return _check_posts(X, users), None
         counts = csr_array(validate_data(self, X, accept_sparse="csr", reset=first), copy=True)
         check_non_negative(counts, type(self).__name__)
-        counts.eliminate_zeros()
-        return _check_posts([list(map(str, counts.indices[a:b])) for a, b in pairwise(counts.indptr)], users)
+        counts.sum_duplicates()
+        return _check_posts([""] * counts.shape[0], users), _tokens_of_rows(counts)
 
     def fit(self, X: Any, y: Any = None, *, users: Any = None, links: Iterable[Sequence[Any]] = ()) -> Self:
         for learned in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
@@ -123,13 +139,17 @@ class _TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def partial_fit(self, X: Any, y: Any = None, *, users: Any = None, links: Iterable[Sequence[Any]] = ()) -> Self:
         """`users` gives each text's author, and `links` adds edges such as follows."""
         first = not hasattr(self, "engine_")
-        posts, edges = self._posts(X, users, first=first), arguments.links(links)
+        (posts, tokens), edges = self._posts(X, users, first=first), arguments.links(links)
         engine = Engine(self._settings(), adaptive=False) if first else self.engine_
         model, window, done = engine.model, engine.settings.window, 0
         settled = 0 if first else self.n_settled_
         while done < len(posts):
             size = min(model.batch_size if settled else 4 * YOUNG_POSTS, window)
-            reading = engine.read(*as_rows(posts[done : done + size]))
+            part = posts[done : done + size]
+            reading = engine.read(as_rows(part), directory_of(part))
+            if tokens is not None:
+                words = Bags.of(tokens[done : done + size])
+                reading = reading._replace(keywords=words, kinds=np.full(len(words.ids), WORD, np.int8))
             engine.begin(reading, None if settled else (Past(), Fit.REFIT))
             if edges and isinstance(model, UserGraphModel):
                 model.connect((user, other, "follow", weight) for user, other, weight in edges)
@@ -147,8 +167,9 @@ class _TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _words(self, X: Any, users: Any) -> tuple[Bags, Sequence[str | None]]:
         check_is_fitted(self)
-        rows = as_rows(self._posts(X, users, first=False))[0]
-        return self.engine_.extract_rows(rows).for_models(), rows.users
+        posts, tokens = self._posts(X, users, first=False)
+        rows = as_rows(posts)
+        return self.engine_.extract_rows(rows).for_models() if tokens is None else Bags.of(tokens), rows.users
 
     def transform(self, X: Any, *, users: Any = None) -> Array:
         """Each text's share of each topic. A text with no known word has equal shares."""

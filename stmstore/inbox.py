@@ -8,10 +8,10 @@ from time import monotonic, sleep
 from typing import Any
 
 from .arguments import whom_to_forget
+from .checking import checked_chunks
 from .errors import BacklogFullError
-from .ingest.intake import checked_chunks
 from .posts import IngestReport
-from .storage import inbox, queries
+from .storage import arrivals, inbox, log, queries
 from .storage.database import Database
 from .store import Store
 
@@ -32,7 +32,7 @@ class Inbox:
         self._until_count = 0
 
     def submit(self, posts: Any) -> IngestReport:
-        """Durable on return. Duplicates count as accepted here, and the writer drops them."""
+        """Durable on return. Duplicates and edits count as accepted here, and the writer sorts them out."""
         if self._until_count <= 0:
             if len(inbox.waiting(self._folder)) >= _MOST_FILES:
                 raise BacklogFullError(f"{self._folder} has {_MOST_FILES:,} unread messages; is its writer running?")
@@ -45,12 +45,21 @@ class Inbox:
         return report
 
     def forget(self, *, user: Any = None, post_ids: Iterable[Any] | None = None, wait: float = 60) -> bool:
-        """Ask the writer to forget. False if it had not within `wait` seconds; the request stands."""
+        """Ask the writer to forget. False if the files are not clear within `wait` seconds; the request stands."""
         whom = whom_to_forget(user, post_ids)
-        with closing(Database(self._folder, readonly=True)) as database, database.read() as session:
-            queries.insist_on_id(session, whom["user"])
-        request = inbox.leave(self._folder, {"forget": whom})
         deadline = monotonic() + wait
-        while request.exists() and monotonic() < deadline:
-            sleep(0.05)
-        return not request.exists()
+        with closing(Database(self._folder, readonly=True)) as database:
+            with database.read() as session:
+                queries.insist_on_id(session, whom["user"])
+                until = arrivals.horizon(session)
+            request = inbox.leave(self._folder, {"forget": {**whom, "until": until}})
+            while request.exists() or _is_erasing(database):
+                if monotonic() >= deadline:
+                    return False
+                sleep(0.05)
+        return True
+
+
+def _is_erasing(database: Database) -> bool:
+    with database.read() as session:
+        return log.cleanup(session) is not None

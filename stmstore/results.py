@@ -129,6 +129,10 @@ class Status:
     sources: dict[str, dict[str, Any]]
     """For each followed source: its `error` if it is failing, `failures` in a row, and `rejected` posts."""
     settings: dict[str, Any]
+    rejected: int
+    """The rows of the `rejections` view."""
+    erasing: bool
+    """Whether a `forget` has yet to clear the files."""
 
 
 @dataclass

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from . import arguments
-from .errors import SettingsError, StorageError, StoreError
+from .errors import SettingsError, StorageError, StoreError, StoreLockedError
 from .ingest.writer import OnProgress, Writer
 from .posts import IngestReport
 from .results import CheckReport, Inference, Neighbour, Results, Status, Suggestion, Surge, Tag, Topic
@@ -19,10 +19,31 @@ from .times import day_number
 
 if TYPE_CHECKING:
     from .ingest.engine import Engine
-    from .ingest.loop import Follower, OnBatch, Source
+    from .ingest.loop import Follower, OnBatch
     from .ingest.mirror import Mirror
+    from .sources.functions import Source
 
 PathLike = str | os.PathLike[str]
+
+
+# Long enough for another reader to upgrade a large store.
+_UPGRADE_PATIENCE_SECONDS = 10
+
+_inherited: list["Store"] = []
+"""Stores that a forked child has closed. Their files and locks are the parent's, and must stay open."""
+
+
+def _upgrade_for_reading(home: Path) -> None:
+    try:
+        with ExitStack() as cleanup:
+            cleanup.callback(folder.lock_for_writing(home, _UPGRADE_PATIENCE_SECONDS).release)
+            database = cleanup.enter_context(closing(Database(home, readonly=False)))
+            with database.write() as session:
+                folder.upgrade(session)
+    except (StoreLockedError, StorageError) as error:
+        if folder.revision_of(home) != folder.REVISIONS[-1]:
+            cause = "its writer, an older stmstore, is running" if isinstance(error, StoreLockedError) else error
+            raise StoreError(f"{home} has an older format, and cannot be upgraded: {cause}") from None
 
 
 class Store:
@@ -42,7 +63,7 @@ class Store:
         if revision is None and readonly:
             raise StoreError(f"there is no store at {home}")
         if readonly and revision != folder.REVISIONS[-1]:
-            raise StoreError(f"{home} has an older format; open it once for writing to upgrade it")
+            _upgrade_for_reading(home)
         if revision is None:
             Settings.create(given)
         with ExitStack() as cleanup:
@@ -50,7 +71,7 @@ class Store:
                 cleanup.callback(folder.lock_for_writing(home).release)
             database = Database(home, readonly=readonly)
             cleanup.callback(database.close)
-            if revision != folder.REVISIONS[-1]:
+            if revision != folder.REVISIONS[-1] and not readonly:
                 with database.write() as session:
                     folder.upgrade(session)
                     folder.save_settings(session, session.get("settings") or Settings.create(given).as_dict())
@@ -69,6 +90,11 @@ class Store:
 
     def close(self) -> None:
         """Stop following, write a checkpoint, and let another writer in."""
+        if self._database.forked:
+            _inherited.append(self)
+            return
+        if self._writer:
+            self._writer.insist_outside_callback()
         with self._cleanup:
             for follower in self._followers:
                 follower.stop()
@@ -90,6 +116,7 @@ class Store:
 
     @property
     def _writing(self) -> Writer:
+        self._database.insist_on_own_process()
         if not self._writer:
             raise StoreError(f"{self.path} is open read-only; use an Inbox to hand posts to its writer")
         return self._writer
@@ -97,6 +124,7 @@ class Store:
     @property
     def engine(self) -> "Engine":
         """The model in memory. Not part of the stable interface."""
+        self._database.insist_on_own_process()
         if self._writer:
             return self._writer.engine
         if not self._mirror:
@@ -124,27 +152,28 @@ class Store:
     ) -> "Follower":
         """In the background, poll `source` and label what is pending. `name` keys its cursor."""
         from .ingest.loop import Follower
-        from .ingest.sources import resolve_source
+        from .sources.functions import resolve_source
 
-        poll, name = resolve_source(source, name)
+        resolved = resolve_source(source, name)
         self._followers = [follower for follower in self._followers if follower.running]
-        if any(follower.name == name for follower in self._followers):
-            raise SettingsError(f"{name} is already being followed; give another source its own name")
-        self._followers.append(
-            Follower(self._writing, poll, name, arguments.seconds("every", every), scheduler, on_batch)
-        )
-        return self._followers[-1]
+        if any(follower.name == resolved.name for follower in self._followers):
+            raise SettingsError(f"{resolved.name} is already being followed; give another source its own name")
+        follower = Follower(self._writing, resolved, arguments.seconds("every", every), scheduler, on_batch)
+        self._followers.append(follower)
+        return follower
 
     def infer(self, texts: Any, users: Any = None) -> Results[Inference]:
         """The topics of texts, one result each. Nothing is stored or learned."""
-        return self.engine.infer(*arguments.texts_and_users(texts, users))
+        from .ingest.rows import as_rows
 
-    def sql(self, statement: str, parameters: Parameters = ()) -> Results[queries.Row]:
+        return self.engine.infer(as_rows(arguments.posts_to_infer(texts, users)))
+
+    def sql(self, statement: str, parameters: Parameters | None = ()) -> Results[queries.Row]:
         """Run one read-only statement."""
         return queries.run_sql(self._database, statement, parameters)
 
     def stream_sql(
-        self, statement: str, parameters: Parameters = ()
+        self, statement: str, parameters: Parameters | None = ()
     ) -> AbstractContextManager[tuple[list[str], Iterator[Any]]]:
         """Like `sql` for large results: a context that gives the column names and an iterator of rows."""
         return queries.stream_sql(self._database, statement, parameters)
@@ -195,8 +224,10 @@ class Store:
 
     def suggest_hashtags(self, text: str, *, user: str | int | None = None, limit: int = 5) -> Results[Suggestion]:
         """Hashtags that recent posts like this one, and this user, have carried."""
-        (checked,), users = arguments.texts_and_users([text], [user])
-        return self.engine.suggest_hashtags(checked, users[0] if users else None, arguments.count("limit", limit))
+        from .ingest.rows import as_rows
+
+        rows = as_rows(arguments.posts_to_infer([text], [user]))
+        return self.engine.suggest_hashtags(rows, arguments.count("limit", limit))
 
     def rising(self, *, days: int = 1, limit: int = 10) -> Results[Surge]:
         """The topics, and then the words, that the stream's last `days` have far more of than usual."""
@@ -236,7 +267,7 @@ class Store:
         """Copy the store to a new folder, which opens like any store."""
         from .storage.backup import back_up
 
-        back_up(self.path, Path(destination).expanduser())
+        back_up(self._database, Path(destination).expanduser())
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Check the database, the checkpoints, and the counts against a recount."""
@@ -251,6 +282,9 @@ class Store:
         """One self-contained HTML page, returned and also written to `output` if that is given."""
         from .report import render
 
+        if output is not None:
+            folder.insist_outside_stores(Path(output))
+        users = [users] if isinstance(users, str | int) else users
         page = render(self._database, self.rising(days=7, limit=12), [arguments.user(user) for user in users])
         if output is not None:
             try:

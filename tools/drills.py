@@ -27,6 +27,7 @@ from views import dump
 
 POSTS = list(synthetic.stream(1500, users=20))
 FORGOTTEN, PRUNED_BEFORE = "用户03", "2024-05-20"
+FIRST_RELEASE = Path(__file__).parent.parent / "tests/fixtures/store-0.1.0.zip"
 # A forked child starts at once, so that kills land in the work and not in the imports.
 FORK = multiprocessing.get_context("fork")
 
@@ -53,6 +54,8 @@ class Drill:
         self.ingest()
         self.unbroken = views_at(self.store)
         self.full = self.store.rename(self.folder / "full")
+        self.old = self.folder / "old"
+        shutil.unpack_archive(FIRST_RELEASE, self.old)
 
     def create(self):
         Store.open(self.store, **self.settings).close()
@@ -60,6 +63,9 @@ class Drill:
     def ingest(self):
         with Store.open(self.store, **self.settings) as store:
             store.ingest(POSTS)
+
+    def upgrade(self):
+        Store.open(self.store).close()
 
     def checkpoint(self):
         """Opening with another effort, and closing after a post, each write a checkpoint."""
@@ -98,13 +104,27 @@ class Drill:
         for stale in (self.store, self.copy):
             shutil.rmtree(stale, ignore_errors=True)
         self.acknowledged.write_text("")
-        if operation not in ("create", "ingest", "follow"):
+        if operation == "upgrade":
+            shutil.copytree(self.old / "store", self.store)
+        elif operation not in ("create", "ingest", "follow"):
             shutil.copytree(self.full, self.store)
+
+    def verify_upgrade(self):
+        frozen = json.loads((self.old / "views.json").read_text(encoding="utf-8"))
+        views = views_at(self.store)
+        for view in ("posts", "post_topics", "topics", "topic_words", "user_tag_history", "user_links"):
+            assert list(map(list, views[view])) == frozen[view], f"the upgrade changed {view}"
+        with Store.open(self.store) as store:
+            assert_ids_keep_meaning(store)
+            assert store.check().problems == []
 
     def rerun_and_verify(self, operation):
         if promised := set(self.acknowledged.read_text().split("\n")[:-1]):
             assert promised <= post_ids(self.store), "an acknowledged post was lost"
         getattr(self, operation)()
+        if operation == "upgrade":
+            self.verify_upgrade()
+            return
         kept = {
             "create": [],
             "forget": [post for post in POSTS if post.user != FORGOTTEN],
@@ -147,7 +167,7 @@ def in_child(work, kill_after=None):
     return child.exitcode
 
 
-OPERATIONS = ("ingest", "follow", "create", "checkpoint", "relabel", "forget", "prune", "backup")
+OPERATIONS = ("ingest", "follow", "create", "checkpoint", "relabel", "forget", "prune", "backup", "upgrade")
 
 
 def kill(drill, runs, chance):

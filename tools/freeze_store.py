@@ -25,4 +25,6 @@ with tempfile.TemporaryDirectory() as folder:
     for side_file in Path(folder, "store").glob("store.db-*"):
         side_file.unlink()
     fixture = Path(__file__).parent.parent / f"tests/fixtures/store-{stmstore.__version__}"
+    if fixture.with_name(f"{fixture.name}.zip").exists():
+        raise SystemExit(f"{fixture}.zip is released, and must never change")
     shutil.make_archive(str(fixture), "zip", folder)

@@ -1,5 +1,6 @@
 """Verbs that ask a store questions. They run beside its writer."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,12 +11,15 @@ from typing import Any
 import click
 
 from ..results import Results
+from ..storage.folder import insist_outside_stores
 from ..store import Store
 from . import export, output
 from .options import json_option, limit_option, store_argument
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _EXPORTS = ("csv", "jsonl", "parquet")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_DECIMAL = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9][eE][+-]?[0-9]{1,2})")
 
 
 @click.command()
@@ -64,13 +68,16 @@ def _hint(store: Store, user: str) -> str:
 @store_argument
 @click.argument("texts", nargs=-1)
 @click.option("--user", help="The author, which matters to the user graph model.")
+@click.option("--encoding", help="Standard input's encoding, if it is not recognised.")
 @json_option
-def infer(store: Path, texts: tuple[str, ...], user: str | None, as_json: bool) -> None:
+def infer(store: Path, texts: tuple[str, ...], user: str | None, encoding: str | None, as_json: bool) -> None:
     """Show the topics of texts, or of the lines of standard input. Nothing is stored."""
+    from ..readers import standard_input_lines
+
     output.warn_of_compiling()
     with Store.open(store, readonly=True) as opened:
         if texts in ((), ("-",)):
-            texts = tuple(line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in sys.stdin.buffer)
+            texts = tuple(standard_input_lines(encoding))
         found = opened.infer(texts, users=user)
     if as_json:
         output.show(found, as_json)
@@ -90,7 +97,15 @@ def rising(store: Path, days: int, limit: int, as_json: bool) -> None:
         output.show(opened.rising(days=days, limit=limit), as_json, "nothing is surging")
 
 
-@click.command()
+def _as_parameter(text: str) -> str | float:
+    """A computed column never equals text, so numbers are bound as numbers. An id such as 007 is text."""
+    if _WHOLE_NUMBER.fullmatch(text):
+        return int(text) if abs(int(text)) < 2**63 else text
+    return float(text) if _DECIMAL.fullmatch(text) else text
+
+
+# A negative parameter looks like an option.
+@click.command(context_settings={"ignore_unknown_options": True})
 @store_argument
 @click.argument("statement")
 @click.argument("parameters", nargs=-1)
@@ -104,14 +119,15 @@ def sql(
     kind = kind or (path.suffix.lower().lstrip(".").replace("ndjson", "jsonl") if path else None)
     if path and kind not in _EXPORTS or kind == "parquet" and not path:
         raise click.UsageError("give --output a name that ends in .csv, .jsonl or .parquet")
-    # Whole numbers are bound as numbers, so that they compare with counts as well as with ids.
-    bound = [int(p) if p.isascii() and p.isdigit() and len(p) < 19 and str(int(p)) == p else p for p in parameters]
+    if unknown := [text for text in parameters if text.startswith("--")]:
+        raise click.UsageError(f"there is no option {unknown[0]}")
+    if path:
+        insist_outside_stores(path)
+    bound = [_as_parameter(text) for text in parameters]
     with Store.open(store, readonly=True) as opened:
         if not kind:
             output.show(opened.sql(statement, bound), as_json)
             return
-        if path and path.resolve().is_relative_to(opened.path.resolve()) and path.name.startswith("store.db"):
-            raise click.UsageError("that would overwrite the store; choose another --output")
 
         def read() -> Iterator[Any]:
             with opened.stream_sql(statement, bound) as (_, again):

@@ -12,7 +12,7 @@ from ..posts import IngestReport, Rejection
 from ..settings import validate
 from ..store import Store
 from . import output
-from .options import column_options, json_option, reading_options, settings_options, split_settings, store_argument
+from .options import json_option, reading_options, settings_options, split_settings, store_argument
 
 _FIRST_POSTS = 100
 
@@ -52,7 +52,10 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
             report = opened.ingest(chain(rejections, [] if first is None else [first], posts), on_progress=progress)
     if report.duplicates and settings.keys() & {"stop_words", "user_words", "slang"}:
         output.note("new word lists apply to new posts; stmstore relabel applies them to the stored ones")
-    counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
+    if report.renamed:
+        output.note(f"{report.renamed:,} posts had the id of another post, and are kept under a longer one")
+    edits = f"{report.edits:,} edits, " if report.edits else ""
+    counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {edits}{report.rejected:,} rejected"
     return _finish(report, f"{counts}, in {monotonic() - started:.1f} s", as_json)
 
 
@@ -62,13 +65,14 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
 @click.option("--table", help="Follow this table, taking SOURCE as a SQLAlchemy URL.")
 @click.option("--key", help="The table's growing column, if that is not its primary key.")
 @click.option("--every", default=1.0, show_default=True, help="Seconds between polls.")
-@column_options
+@reading_options
 @settings_options
 def follow(store: Path, source: str | None, table: str | None, key: str | None, every: float, **options: Any) -> None:
-    """Keep labelling a growing JSON Lines file or folder, a table, or the inbox, until Ctrl-C."""
+    """Keep labelling a growing file or folder, a table, or the inbox, until Ctrl-C."""
     from sqlalchemy.exc import ArgumentError
 
-    from ..ingest.sources import JsonLinesSource, SqlSource
+    from ..sources.files import JsonLinesSource
+    from ..sources.tables import SqlSource
 
     settings, encoding = split_settings(options), options.pop("encoding")
     poll: Any = source and JsonLinesSource(source, encoding=encoding, **options)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ..settings import Settings
+from ..time_formats import DATE_ORDERS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -62,7 +63,7 @@ def column_options(command: Command) -> Command:
 
 
 def reading_options(command: Command) -> Command:
-    order = click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 03/04/2021.")
+    order = click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 03/04/2021.")
     return column_options(order(command))
 
 

@@ -104,7 +104,7 @@ def warn_of_compiling() -> None:
 
 
 def show_rejections(report: IngestReport) -> None:
-    for kind, found in (("rejected", report.rejections), ("conflict", report.conflicts)):
+    for kind, found in (("rejected", report.rejections), ("edit", report.conflicts)):
         for rejection in found[:_REJECTIONS_SHOWN]:
             note(f"{kind}: {rejection}")
     if report.rejected > _REJECTIONS_SHOWN:

@@ -97,8 +97,8 @@ def forget(store: Path, user: str | None, post_ids: tuple[str, ...], wait: float
     except StoreLockedError:
         if not Inbox(store).forget(user=user, post_ids=post_ids, wait=wait):
             raise StoreError(
-                f"the store's writer has not answered in {wait:g} s; the request stands, "
-                "and is carried out at its next tick, ingest or opening"
+                f"the erasure has not finished in {wait:g} s: the store's writer is idle, or a reader holds it up; "
+                "the request stands, and is carried out at the writer's next tick, ingest or opening"
             ) from None
         _done(as_json, "the running writer has forgotten them", forgotten=None)
 

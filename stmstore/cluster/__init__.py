@@ -11,11 +11,12 @@ from typing import Any
 
 import orjson
 
+from .. import identity
+from ..checking import checked_chunks
 from ..errors import MissingExtraError, StoreError
-from ..ingest.intake import checked_chunks
 from ..ingest.writer import OnProgress
-from ..posts import Checked, IngestReport
-from ..storage.occurrences import Occurrences
+from ..occurrences import Occurrences
+from ..posts import Checked, IdKind, IngestReport
 from ..store import Store
 
 try:
@@ -64,10 +65,18 @@ def backfill(
 
 
 def _unique(posts: Iterable[Checked], report: IngestReport) -> Iterator[Checked]:
-    seen = Occurrences()
+    """Each post once. One whose id another has taken gets a longer id, as in a store."""
+    ids, contents = Occurrences(), Occurrences()
     for post in posts:
-        if seen.count(post.post_id):
+        origin = post.origin[-1] if post.origin else None
+        longer = identity.longer_id(post, origin)
+        if identity.is_platform_id(post.post_id) and post.id_kind != IdKind.DERIVED and post.carries_time:
+            longer = post.post_id
+        if contents.count(str(post.content_key or longer)):
             report.duplicates += 1
+        elif ids.count(post.post_id):
+            report.renamed += 1
+            yield post._replace(post_id=longer)
         else:
             yield post
 
@@ -75,9 +84,9 @@ def _unique(posts: Iterable[Checked], report: IngestReport) -> Iterator[Checked]
 def _connect(scheduler: str | None) -> Any:
     if scheduler is None:
         quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
-        return distributed.Client(threads_per_worker=1, host="127.0.0.1", **quiet)
+        return distributed.Client(threads_per_worker=1, host="127.0.0.1", set_as_default=False, **quiet)
     try:
-        return distributed.Client(scheduler, timeout=10)
+        return distributed.Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StoreError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
@@ -100,7 +109,9 @@ class _Cluster:
 
     def collect(self, leaving: int) -> None:
         while len(self._flying) > leaving:
-            for future in distributed.wait(list(self._flying), return_when="FIRST_COMPLETED").done:
+            with self._client.as_current():
+                finished = distributed.wait(list(self._flying), return_when="FIRST_COMPLETED").done
+            for future in finished:
                 name = self._flying.pop(future)
                 try:
                     files = future.result()

@@ -32,7 +32,7 @@ def sum_tags(tags: Any) -> Any:
 
 
 def _label(engine: Engine, tagger: Any, posts: Sequence[Checked]) -> dict[str, Any]:
-    rows, _ = as_rows(posts)
+    rows = as_rows(posts)
     keywords, labels, tags = engine.label_frozen(rows, tagger)
     ids, users, times, days, texts = (
         pyarrow.array(column, pyarrow.string())

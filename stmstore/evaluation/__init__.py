@@ -10,11 +10,12 @@ import orjson
 from scipy.sparse import coo_array
 
 from ..errors import InputError, StoreError
-from ..posts import Post, Rejection, is_missing, read_id
+from ..posts import Post, Rejection
 from ..readers import read_posts
 from ..results import Results
 from ..storage import queries
 from ..store import Store
+from ..values import is_missing, read_id
 from .measures import coherence, diversity, h_score, nmi, precision_at, purity, svm_accuracy
 
 __all__ = [
@@ -29,11 +30,15 @@ _CHUNK = 10_000
 def read_labels(path: str | os.PathLike[str], column: str = "label") -> dict[str, Hashable]:
     """Each post's class by its id, from the file that was ingested."""
     try:
-        # The class rides in a field that plays no part in the post's id.
-        posts = read_posts(path, user_name_column=column)
-        return {read_id(p.id): p.user_name for p in posts if isinstance(p, Post) and not is_missing(p.user_name)}
+        # The class rides in the text of a second reading, since every other field can shape an id.
+        pairs = zip(read_posts(path), read_posts(path, text_column=column), strict=True)
+        return {
+            read_id(post.id): labelled.text
+            for post, labelled in pairs
+            if isinstance(post, Post) and isinstance(labelled, Post) and not is_missing(labelled.text)
+        }
     except ValueError as error:
-        raise InputError(str(error).replace("--user-name-column", "--label-column")) from None
+        raise InputError(str(error).replace("; it has", " for --label-column; it has")) from None
 
 
 def evaluate(

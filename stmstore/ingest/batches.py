@@ -8,10 +8,8 @@ from ..storage import arrivals, checkpoints, labels, log
 from ..storage.database import Database, Session
 from . import recovery
 from .collector import collector_paused
-from .engine import Engine, Reading
+from .engine import YOUNG_POSTS, Engine, Reading
 
-YOUNG_POSTS = 16_000
-"""Up to this size a store refits and relabels all its posts as it grows."""
 CHECKPOINT_POSTS = 32_000
 _CHECKPOINT_BATCHES = 1_000
 GROWTH = 1.25
@@ -42,7 +40,7 @@ class Job:
 
     @collector_paused()
     def begin(self) -> None:
-        self.engine.begin(self.reading, self.afresh)
+        self.reading = self.engine.begin(self.reading, self.afresh)
 
     def sample(self) -> None:
         self.engine.sample(self.reading)
@@ -76,13 +74,18 @@ class Job:
         labels.save_topics(session, self.lesson.words, retired)
         labels.save_profiles(session, self.lesson.profiles)
         if self.arrived:
-            log.append(session, log.Logged(self.number, self.arrived, self.horizon, self.digest))
+            unlearned = [self.reading.rows.seqs[position] for position in self.reading.unlearned.tolist()]
+            log.append(session, log.Logged(self.number, self.arrived, self.horizon, self.digest), unlearned)
         now = log.progress(session)
         now = now._replace(seen=now.seen + len(self.arrived), next_topic=self.next_topic, batch=self.number)
         if self.afresh and not len(self.reading.worded):
             # With nothing left to learn from, the store is young again.
-            now = now._replace(seen=0, settled=0)
-        log.save_progress(session, now._replace(settled=now.seen) if fit is Fit.REFIT else now)
+            now = now._replace(seen=0, settled=0, mature=False)
+        log.save_progress(session, _after_refit(now, self.engine.settings.window) if fit is Fit.REFIT else now)
+
+
+def _after_refit(now: log.Progress, window: int) -> log.Progress:
+    return now._replace(settled=now.seen, mature=now.seen >= min(YOUNG_POSTS, window))
 
 
 class Planner:
@@ -97,19 +100,21 @@ class Planner:
             self._progress = log.progress(session)
 
     @collector_paused()
-    def read_next(self, limit: int | None, *, alone: bool) -> Job | None:
+    def read_next(self, *, alone: bool) -> Job | None:
         """`alone` says that every earlier batch is committed."""
         database, settings, now = self._database, self._engine.settings, self._progress
         maturity = min(YOUNG_POSTS, settings.window)
-        young = now.settled < maturity and not settings.preset
+        young = not now.mature and not settings.preset
         size = min(self._engine.model.batch_size, max(settings.window // 4, 1))
-        size = min(max(size, maturity - now.seen) if young else size, limit or YOUNG_POSTS)
+        size = max(size, maturity - now.seen) if young else size
         # The connection that writes may be busy with an earlier batch.
         look: recovery.Look = database.peek if alone else database.read
         with look() as session:
             offered = arrivals.next_pending(session, self._position, size)
             seqs, horizon = arrivals.that_fit(session, offered), arrivals.horizon(session)
-        refit = young and now.seen + len(seqs) >= min(maturity, GROWTH * now.settled)
+        refit = young and now.seen + len(offered) >= min(maturity, GROWTH * now.settled)
+        if refit:
+            seqs = offered  # A refit reads its texts a part at a time.
         self.exhausted = len(seqs) == len(offered) < size
         # A refit starts from committed labels, so it waits for the next pass.
         if not seqs or refit and not alone:
@@ -120,7 +125,7 @@ class Planner:
         self._unsaved_batches += 1
         if refit:
             self._engine, reading, past = recovery.read_window(database, settings, seqs)
-            self._progress = self._progress._replace(settled=self._progress.seen)
+            self._progress = _after_refit(self._progress, settings.window)
             job = Job(self._engine, reading, seqs, horizon, (past, Fit.REFIT))
         else:
             job = Job(self._engine, recovery.read_batch(look, self._engine, seqs, horizon), seqs, horizon)

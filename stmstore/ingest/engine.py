@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bags import PHRASE, Array, Bags, State
+from ..bags import PHRASE, Array, Bags, State, spans
 from ..interests.tagger import Tagger, Tags, topic_word_tags
 from ..models import hashtags
 from ..models.choice import build_model
+from ..models.clock import NEVER
 from ..models.labelling import LEADING, Labels
 from ..models.terms import Fit, Lesson, Past
 from ..models.topics import WordWeights
 from ..models.window import Batch, Tie
+from ..posts import Dating
 from ..results import Inference, Results, Suggestion
 from ..settings import Settings
 from ..storage.arrivals import Rows
@@ -24,6 +26,9 @@ from ..text.cleaning import Cleaned
 from ..text.keywords import Extracted, Extractor
 from ..times import day_number
 from .collector import collector_paused
+
+YOUNG_POSTS = 16_000
+"""Up to this size a store refits and relabels all its posts as it grows."""
 
 _MOST_TIES_PER_POST = 20
 _INFER_CHUNK = 4000
@@ -35,6 +40,7 @@ class Directory(NamedTuple):
 
     users_called: Callable[[Iterable[str]], Mapping[str, str]]
     supplied_links: Callable[[Iterable[str]], Mapping[str, Sequence[tuple[str, float]]]]
+    forgotten_names: Callable[[Iterable[str]], Mapping[str, int]]
 
 
 def _day_numbers(rows: Rows) -> Array:
@@ -49,6 +55,8 @@ class Reading(NamedTuple):
     kinds: Array
     markers: Bags
     ties: list[Tie]
+    unlearned: Array = np.zeros(0, np.int64)
+    """The positions of the posts that the model labels without learning them."""
 
     @classmethod
     def join(cls, parts: Sequence["Reading"]) -> "Reading":
@@ -71,9 +79,14 @@ class Reading(NamedTuple):
         """The positions of the posts that a model can learn from."""
         return self.keywords.sizes.nonzero()[0]
 
-    def batch(self) -> Batch:
+    @property
+    def learned(self) -> Array:
+        return np.setdiff1d(self.worded, self.unlearned) if len(self.unlearned) else self.worded
+
+    def batch(self, positions: Array) -> Batch:
         words = self.keywords.where(self.kinds != PHRASE)
-        return Batch(words, self.rows.users, _day_numbers(self.rows), self.markers, self.ties).take(self.worded)
+        on_clock = np.array(self.rows.datings, np.int8) <= Dating.ARRIVAL
+        return Batch(words, self.rows.users, _day_numbers(self.rows), on_clock, self.markers, self.ties).take(positions)
 
 
 def _with_names_ended(texts: Sequence[str], extras: Iterable[tuple[int, Mapping[str, Any]]]) -> list[str]:
@@ -142,6 +155,9 @@ class Engine:
                     named.append((index, answered, "reply"))
                 mentions = dict.fromkeys([*extra.get("mentions", ()), *post.mentions] if extra else post.mentions)
                 named += [(index, name, "mention") for name in mentions][:_MOST_TIES_PER_POST]
+        forgotten = directory.forgotten_names({name for _, name, _ in named}) if named else {}
+        if forgotten:
+            named = [tie for tie in named if rows.seqs[tie[0]] > forgotten.get(tie[1], -1)]
         known = directory.users_called({name for _, name, _ in named}) if named else {}
         ties = [(index, known.get(name, name), relation, 1.0) for index, name, relation in named]
         ties = [tie for tie in ties if tie[1] != rows.users[tie[0]]]
@@ -151,53 +167,77 @@ class Engine:
                 ties += [(index, other, "follow", weight) for other, weight in supplied.get(user or "", ())]
         return ties
 
-    def begin(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> None:
-        if len(reading.worded):
-            with self.reshaping:
-                if afresh:
-                    self.model.begin_afresh(reading.batch(), *afresh)
-                else:
-                    self.model.begin(reading.batch())
+    def begin(self, reading: Reading, afresh: tuple[Past, Fit] | None = None) -> Reading:
+        """Returns the reading with the posts marked that are to stay out of the window."""
+        if not len(reading.worded):
+            return reading
+        batch = reading.batch(reading.worded)
+        with self.reshaping:
+            if afresh:
+                self.model.begin_afresh(batch, *afresh)
+                return reading
+            if self.model.recipe.adaptive:
+                learnable = self.model.clock.learnable(batch, self.settings.window, YOUNG_POSTS)
+                reading = reading._replace(unlearned=reading.worded[~learnable])
+                batch = batch.take(learnable.nonzero()[0])
+            if batch.words.posts:
+                self.model.begin(batch)
+        return reading
 
     def sample(self, reading: Reading) -> None:
-        if len(reading.worded):
+        if len(reading.learned):
             self.model.sample()
 
     def finish(self, reading: Reading) -> Lesson:
-        if not len(reading.worded):
-            return Lesson()
         with self.reshaping:
-            return self.model.finish()
+            lesson = self.model.finish() if len(reading.learned) else Lesson()
+            if len(reading.unlearned):
+                batch = reading.batch(reading.unlearned)
+                lesson.unlearned = self.model.infer(batch.words, batch.users, must_label=True)
+            lesson.today = self.model.clock.today
+        return lesson
 
     def conclude(self, reading: Reading, lesson: Lesson) -> Outcome:
         """Tag a finished batch and put it in the form to store. The model may be on its next batch."""
-        rows, keywords, worded = reading.rows, reading.keywords, reading.worded
+        rows, keywords, learned = reading.rows, reading.keywords, reading.learned
         topics = np.zeros((keywords.posts, LEADING), np.int32)
         shares = np.zeros(topics.shape, np.float32)
         focus, novelty = np.ones(len(keywords.ids), np.float32), np.ones(keywords.posts, np.float32)
         changed = np.ones(keywords.posts, np.bool_)
-        if len(worded):
-            topics[worded], shares[worded], focus[reading.kinds != PHRASE] = lesson.labels
-            novelty[worded], changed[worded] = lesson.novelty, lesson.labels.topics[:, 0] > 0
+
+        def fill(posts: Array, labels: Labels) -> None:
+            entries = spans(keywords.starts, posts)
+            topics[posts], shares[posts], focus[entries[reading.kinds[entries] != PHRASE]] = labels
+
+        if len(learned):
+            fill(learned, lesson.labels)
+            novelty[learned], changed[learned] = lesson.novelty, lesson.labels.topics[:, 0] > 0
+        if len(reading.unlearned):
+            fill(reading.unlearned, lesson.unlearned)
         labels = Labels(topics, shares, focus)
-        tags = self._tag(self.tagger, rows, keywords, reading.kinds, labels, novelty, lesson.words)
+        days = _day_numbers(rows)
+        if lesson.today != NEVER:
+            # A wild day would make every interest look long-standing.
+            days[np.isin(rows.datings, (Dating.MISSING, Dating.FUTURE))] = lesson.today
+        tags = self._tag(self.tagger, rows, days, keywords, reading.kinds, labels, novelty, lesson.words)
         links = lesson.ties
-        if wordless := set((keywords.sizes == 0).nonzero()[0].tolist()):
-            places = worded.tolist()
+        if len(learned) < keywords.posts:
+            places = learned.tolist()
             links = [(places[post], other, relation, weight) for post, other, relation, weight in links]
-            links += [tie for tie in reading.ties if tie[0] in wordless]
+            tied_by_the_model = set(places)
+            links += [tie for tie in reading.ties if tie[0] not in tied_by_the_model]
         spelt = np.fromiter([*tags.terms, ""], object)[tags.ids]
         return Outcome(keywords, changed, topics, shares, spelt, tags.weights, links)
 
     def _tag(
-        self, tagger: Tagger, rows: Rows, keywords: Bags, kinds: Array, labels: Labels, novelty: Array,
+        self, tagger: Tagger, rows: Rows, days: Array, keywords: Bags, kinds: Array, labels: Labels, novelty: Array,
         top_words: Mapping[int, WordWeights],
     ) -> Tags:  # fmt: skip
         if self.settings.preset:
             words = [[word for word, _ in top_words.get(topic, ())] for topic in labels.topics[:, 0].tolist()]
             return topic_word_tags(words, labels.shares[:, 0])
         names = [extra and extra.get("user_name") or None for extra in rows.extras]
-        return tagger.tag(keywords, kinds, labels.focus, novelty, rows.users, names, _day_numbers(rows))
+        return tagger.tag(keywords, kinds, labels.focus, novelty, rows.users, names, days)
 
     def label_frozen(self, rows: Rows, tagger: Tagger) -> tuple[Bags, Labels, Tags]:
         """Keywords and labels as `infer` gives them, and tags. Only the given tagger changes."""
@@ -206,28 +246,29 @@ class Engine:
         focus = np.ones(len(extracted.kinds), np.float32)
         focus[extracted.kinds != PHRASE] = labels.focus
         labels, novelty = labels._replace(focus=focus), np.ones(len(rows.seqs), np.float32)
-        tags = self._tag(tagger, rows, extracted.keywords, extracted.kinds, labels, novelty, self._top_words(labels))
+        tags = self._tag(
+            tagger,
+            rows,
+            _day_numbers(rows),
+            extracted.keywords,
+            extracted.kinds,
+            labels,
+            novelty,
+            self._top_words(labels),
+        )
         return extracted.keywords, labels, tags
 
-    def extract(self, texts: Sequence[str | Sequence[str]]) -> Extracted:
-        """A list of strings in place of a text is a post that is already split."""
-        tokens = {index: text for index, text in enumerate(texts) if not isinstance(text, str)}
-        return self.extractor.extract([text if isinstance(text, str) else "" for text in texts], tokens=tokens)
-
-    def infer(self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None) -> Results[Inference]:
+    def infer(self, rows: Rows) -> Results[Inference]:
         results: Results[Inference] = Results(Inference._fields)
-        for start in range(0, len(texts), _INFER_CHUNK):
-            chunk = slice(start, start + _INFER_CHUNK)
+        for start in range(0, len(rows.seqs), _INFER_CHUNK):
             with collector_paused():
-                results += self._inferences(texts[chunk], users and users[chunk])
+                results += self._inferences(rows.take(range(start, min(start + _INFER_CHUNK, len(rows.seqs)))))
         return results
 
-    def _inferences(
-        self, texts: Sequence[str | Sequence[str]], users: Sequence[str | None] | None
-    ) -> Iterator[Inference]:
-        extracted = self.extract(texts)
+    def _inferences(self, rows: Rows) -> Iterator[Inference]:
+        extracted = self.extract_rows(rows)
         with self.reshaping:
-            labels = self.model.infer(extracted.for_models(), users)
+            labels = self.model.infer(extracted.for_models(), rows.users)
             top_words = self._top_words(labels)
         words = {topic: [word for word, _ in pairs[:_SHOWN_WORDS]] for topic, pairs in top_words.items()}
         shares = labels.shares.astype(np.float64).round(4).tolist()
@@ -241,8 +282,8 @@ class Engine:
         ids = self.model.topics.ids.tolist()
         return {topic: self.model.top_words(ids.index(topic)) for topic in set(labels.topics[:, 0].tolist()) if topic}
 
-    def suggest_hashtags(self, text: str | Sequence[str], user: str | None, limit: int) -> Results[Suggestion]:
-        words = self.extract([text]).for_models()
+    def suggest_hashtags(self, rows: Rows, limit: int) -> Results[Suggestion]:
+        words, (user,) = self.extract_rows(rows).for_models(), rows.users
         with self.reshaping:
             found = hashtags.suggest(self.model.window, words, user, limit)
         return Results(Suggestion._fields, map(Suggestion._make, found))

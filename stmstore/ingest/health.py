@@ -3,7 +3,7 @@
 from ..models.terms import Fit
 from ..results import CheckReport
 from ..settings import Settings
-from ..storage import audit, checkpoints, inbox, log
+from ..storage import audit, checkpoints, log
 from ..storage.database import Database
 from . import recovery
 from .writer import Writer
@@ -15,7 +15,8 @@ def check(database: Database, writer: Writer | None) -> CheckReport:
         if fatal:
             return CheckReport(fatal)
         problems = audit.miscounts(session)
-    problems += [f"{path} is a damaged inbox message" for path in inbox.damaged(database.folder)]
+        if log.cleanup(session) in (log.Cleanup.VACUUM, log.Cleanup.TRUNCATE_WAL):
+            problems.append("a forget is unfinished, so its text may still be in the files; run it again")
     return CheckReport(problems + _model_problems(database, writer))
 
 
@@ -30,12 +31,15 @@ def _model_problems(database: Database, writer: Writer | None) -> list[str]:
         problems = [damage for c in log.checkpoints(session) if (damage := found.get(c.folder))]
         settled, live = log.progress(session) == now, log.live_topics(session)
     if not loaded:
-        return problems + ["no checkpoint leads to the present model"] * settled
-    model = (writer.engine if writer else loaded.engine).model
+        # After an upgrade none is named, until the model is first needed.
+        return problems + ["no checkpoint leads to the present model"] * (settled and bool(named))
+    engine = writer.engine if writer else loaded.engine
+    model = engine.model
     if settled and set(live) != set(model.topics.ids.tolist()) - {0}:
         problems.append("the model's topics are not the stored ones")
-    if not model.counts_are_sound():
-        problems.append("the model's counts differ from a recount of its window")
+    with engine.reshaping:
+        if not model.counts_are_sound():
+            problems.append("the model's counts differ from a recount of its window")
     return problems
 
 
@@ -46,6 +50,7 @@ def repair(writer: Writer) -> CheckReport:
             return before
     with writer.database.write() as session:
         audit.recount(session)
+    writer.finish_erasing()
     if _model_problems(writer.database, writer):
         writer.pipeline.refit(Fit.RESTORE)
     after = check(writer.database, writer)

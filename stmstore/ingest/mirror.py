@@ -56,7 +56,7 @@ class Mirror:
             if recovery.replay(self._database, loaded, behind):
                 return loaded
         engine, reading, past = recovery.read_window(self._database, settings)
-        engine.begin(reading, (past, Fit.RESTORE))
+        reading = engine.begin(reading, (past, Fit.RESTORE))
         engine.sample(reading)
         engine.conclude(reading, engine.finish(reading))
         return Loaded(engine, now.batch)

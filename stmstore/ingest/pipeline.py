@@ -17,13 +17,13 @@ from ..settings import Settings
 from ..storage import arrivals, checkpoints, log
 from ..storage.database import Database, Session
 from . import recovery
-from .batches import YOUNG_POSTS, Job, Planner
+from .batches import Job, Planner
 from .engine import Engine
-from .recovery import Loaded
+from .faulty_posts import faulty_posts
+from .recovery import NOT_THE_POSTS_FAULT, Loaded, TextError
 from .sideline import WORTH_A_THREAD, Sideline
 
 _READ_AHEAD = 10
-_NOT_THE_POSTS_FAULT = (StoreError, OSError, MemoryError, ImportError)
 
 
 class _ListenerError(Exception):
@@ -37,6 +37,7 @@ class Pipeline:
         """Each is told the sequence numbers of every committed batch, before the next is written."""
         self._loaded: Loaded | None = None
         self._turn = threading.RLock()
+        self._holder: int | None = None
         self._labelling = False
         self._writer = Sideline("writer")
         """The last pass's. A second Ctrl-C leaves its commit running, and the model must not be restored meanwhile."""
@@ -44,11 +45,23 @@ class Pipeline:
     @contextmanager
     def exclusively(self) -> Iterator[None]:
         """Keep other threads from labelling."""
+        self._database.insist_on_own_process()
+        self.insist_outside_callback()
         with self._turn:
-            if self._labelling:
-                raise StoreError("a batch callback may query, infer and submit, but not change the model")
             self._writer.wait()
-            yield
+            outer, self._holder = self._holder, threading.get_ident()
+            try:
+                yield
+            finally:
+                self._holder = outer
+
+    @property
+    def held_by_caller(self) -> bool:
+        return self._holder == threading.get_ident()
+
+    def insist_outside_callback(self) -> None:
+        if self._labelling and self.held_by_caller:
+            raise StoreError("a batch callback may query, infer and submit, but not change or close the store")
 
     @property
     def engine(self) -> Engine:
@@ -78,48 +91,46 @@ class Pipeline:
 
         Posts that trickle in meanwhile get `gather` seconds to make a batch, since each has a fixed cost.
         """
-        failed, limit, suspects, done = 0, None, 0, 0
+        failed = done = 0
         with self.exclusively():
             while not stop():
                 with self._database.peek() as session:
                     waiting = arrivals.backlog(session)
                 if not waiting:
                     break
-                if gather and done and not limit and waiting < WORTH_A_THREAD:
+                if gather and done and waiting < WORTH_A_THREAD:
                     sleep(gather)
-                self._load()
                 try:
-                    done = self._pass(stop, limit)
+                    done = self._pass(stop)
                 except _ListenerError as wrapped:
                     raise wrapped.args[0] from None
-                except _NOT_THE_POSTS_FAULT:
+                except TextError as error:
+                    failed += self._set_aside(error)
+                except NOT_THE_POSTS_FAULT:
                     raise
                 except Exception as error:
-                    # Halve the batch until the post that breaks it stands alone.
-                    suspects = limit or min(waiting, YOUNG_POSTS)
-                    limit = (suspects + 1) // 2
-                    if suspects == 1:
-                        self._set_aside(error)
-                        failed, limit = failed + 1, None
+                    raise StoreError(f"labelling failed, and the posts are still pending: {error!r}") from error
                 else:
                     if not done:
                         break
-                    suspects -= done
-                    limit = (suspects + 1) // 2 if limit and suspects > 0 else None
         return failed
 
-    def _set_aside(self, error: Exception) -> None:
+    def _set_aside(self, error: TextError) -> int:
+        causes = faulty_posts(self.settings, error.rows)
+        if not causes:
+            raise error
         with self._database.write() as session:
-            for seq in arrivals.next_pending(session, arrivals.START, 1):
-                arrivals.set_aside(session, seq, f"{type(error).__name__}: {error}"[:500])
+            for seq, cause in causes.items():
+                arrivals.set_aside(session, seq, cause)
+        return len(causes)
 
-    def _pass(self, stop: Callable[[], bool], limit: int | None) -> int:
-        """Label pending posts in time order, or one batch of `limit`, and return how many."""
+    def _pass(self, stop: Callable[[], bool]) -> int:
+        """Label pending posts in time order, and return how many."""
         planner = Planner(self._database, self._load())
         self._labelling, self._writer, done = True, Sideline("writer"), 0
         try:
             with closing(Sideline("sampler")) as sampler, self._writer as writer:
-                for job in self._learn(planner, sampler, stop, limit):
+                for job in self._learn(planner, sampler, stop):
                     writer.start(partial(job.commit, self._database), job.posts, then=partial(self._announce, job))
                     done += len(job.arrived)
             return done
@@ -130,14 +141,14 @@ class Pipeline:
             self._labelling = False
 
     @staticmethod
-    def _learn(planner: Planner, sampler: Sideline, stop: Callable[[], bool], limit: int | None) -> Iterator[Job]:
+    def _learn(planner: Planner, sampler: Sideline, stop: Callable[[], bool]) -> Iterator[Job]:
         """Each batch as the model finishes it, by when the sampler has the next."""
         ready: deque[Job] = deque()
         running: Job | None = None
         while running or ready or not planner.exhausted:
             if not planner.exhausted and (not ready or sampler.busy and len(ready) < _READ_AHEAD):
-                job = planner.read_next(limit, alone=not (running or ready))
-                planner.exhausted |= limit is not None or stop()
+                job = planner.read_next(alone=not (running or ready))
+                planner.exhausted |= stop()
                 ready += [job] if job else []
                 continue
             finished, running = running, ready.popleft() if ready else None
@@ -184,7 +195,7 @@ class Pipeline:
 
     def relabel(self) -> int:
         with self._database.peek() as session:
-            young = log.progress(session).seen < min(YOUNG_POSTS, self.settings.window)
+            young = not log.progress(session).mature
         return self.refit(Fit.REFIT if young and not self.settings.preset else Fit.RELABEL)
 
     def alter(self, change: Callable[[Engine], Engine], record: Callable[[Session], None]) -> None:

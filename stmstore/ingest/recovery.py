@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from ..errors import StoreError
 from ..models.terms import Past
 from ..models.user_graph import NEIGHBOURS
 from ..settings import Settings
@@ -19,6 +20,15 @@ from .sideline import Sideline
 Look = Callable[[], AbstractContextManager[Session]]
 
 _CHUNK = 16_000
+NOT_THE_POSTS_FAULT = (StoreError, OSError, MemoryError, ImportError)
+
+
+class TextError(StoreError):
+    """The text stage failed, perhaps for one of these posts."""
+
+    def __init__(self, rows: arrivals.Rows, cause: Exception) -> None:
+        super().__init__(f"finding keywords failed, and no post is lost: {cause!r}")
+        self.rows = rows
 
 
 @dataclass
@@ -45,10 +55,16 @@ def read_batch(look: Look, engine: Engine, seqs: Sequence[int], horizon: int) ->
     directory = Directory(
         partial(ask, partial(arrivals.users_called, as_of=horizon)),  # type: ignore[arg-type]
         partial(ask, partial(arrivals.supplied_links, each=NEIGHBOURS)),  # type: ignore[arg-type]
+        partial(ask, partial(arrivals.forgotten_names)),  # type: ignore[arg-type]
     )
     with look() as session:
         rows = arrivals.fetch(session, seqs)
-    return engine.read(rows, directory)
+    try:
+        return engine.read(rows, directory)
+    except NOT_THE_POSTS_FAULT:
+        raise
+    except Exception as error:
+        raise TextError(rows, error) from error
 
 
 def _read_in_batches(database: Database, engine: Engine, seqs: list[int], horizon: int) -> Reading:
@@ -81,7 +97,7 @@ def replay(database: Database, loaded: Loaded, batches: Sequence[log.Logged]) ->
         for batch in batches:
             assert upcoming is not None
             with collector_paused():
-                engine.begin(reading := upcoming)
+                reading = engine.begin(upcoming)
                 sampler.start(partial(engine.sample, reading), len(batch.seqs))
                 upcoming = next(readings, None)
                 sampler.finish()
@@ -107,7 +123,7 @@ def restore(database: Database, settings: Settings) -> Loaded | None:
 def read_window(database: Database, settings: Settings, pending: Sequence[int] = ()) -> tuple[Engine, Reading, Past]:
     """A new engine, with what it needs to start afresh from the window and some pending posts."""
     with database.peek() as session:
-        seqs = log.latest_posts(session, max(settings.window - len(pending), 0))
+        seqs = arrivals.in_time_order(session, log.latest_posts(session, max(settings.window - len(pending), 0)))
         live, now, horizon = (log.live_topics(session), log.progress(session), arrivals.horizon(session))
     engine = Engine(settings)
     engine.model.topics.next_id = now.next_topic

@@ -10,11 +10,22 @@ from ..storage.database import PENDING
 from .engine import Directory
 
 
-def as_rows(posts: Sequence[Checked]) -> tuple[Rows, Directory]:
-    _, users, times, days, texts, extras, names, _ = zip(*posts, strict=True) if posts else [()] * 8
-    rows = Rows(
-        range(len(posts)), [user or None for user in users], times, days, texts,
-        [orjson.loads(extra) if extra else None for extra in extras], [PENDING] * len(posts), [0] * len(posts),
-    )  # fmt: skip
-    called = {name.lower(): user for name, user in zip(names, users, strict=True) if name and user}
-    return rows, Directory(lambda wanted: {n: called[n.lower()] for n in wanted if n.lower() in called}, lambda _: {})
+def as_rows(posts: Sequence[Checked]) -> Rows:
+    return Rows(
+        seqs=range(len(posts)),
+        users=[post.user_id or None for post in posts],
+        times=[post.posted_at for post in posts],
+        days=[post.day for post in posts],
+        texts=[post.text for post in posts],
+        extras=[orjson.loads(post.extra) if post.extra else None for post in posts],
+        states=[PENDING] * len(posts),
+        topics=[0] * len(posts),
+        datings=[post.dating for post in posts],
+    )
+
+
+def directory_of(posts: Sequence[Checked]) -> Directory:
+    called = {post.user_name.lower(): post.user_id for post in posts if post.user_name and post.user_id}
+    return Directory(
+        lambda wanted: {n: called[n.lower()] for n in wanted if n.lower() in called}, lambda _: {}, lambda _: {}
+    )

@@ -4,14 +4,17 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from ..posts import Checked, IngestReport
+from ..checking import checked_chunks, checked_rows
+from ..errors import StorageError
+from ..posts import Checked, FullReport, IngestReport, RejectedRecord
 from ..settings import Settings
-from ..storage import arrivals, folder, inbox, log
+from ..storage import arrivals, erasure, folder, inbox, log, pruning, sources, staging
 from ..storage.database import Database, Session
 from .collector import collector_paused
-from .intake import GroupCommit, checked_chunks
+from .intake import GroupCommit
 from .sideline import Sideline
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ OnProgress = Callable[[str, int, int | None], None]
 
 _WAL_PATIENCE_SECONDS = 5
 _INBOX_FILES_PER_COMMIT = 500
+_ERASING_RETRY_SECONDS = 60
 
 
 class Writer:
@@ -31,6 +35,7 @@ class Writer:
         self._submits = GroupCommit(database, lambda: self.settings.max_backlog)
         self._pipeline: Pipeline | None = None
         self._starting = threading.Lock()
+        self._retry_erasing_at = 0.0
 
     @property
     def pipeline(self) -> "Pipeline":
@@ -48,8 +53,8 @@ class Writer:
 
     def resume(self) -> None:
         """Finish what a crash interrupted, and take what other processes left meanwhile."""
-        self.finish_erasing()
         self._empty_inbox()
+        self.try_to_finish_erasing()
 
     def change_settings(self, settings: Settings) -> None:
         from .engine import Engine
@@ -64,7 +69,7 @@ class Writer:
 
         def tell() -> None:
             if on_progress:
-                on_progress("reading", report.accepted + report.duplicates, None)
+                on_progress("reading", report.accepted + report.duplicates + report.edits, None)
 
         with self.pipeline.exclusively():
             read = checked_chunks(posts, self.settings.zone, report).__next__
@@ -77,11 +82,11 @@ class Writer:
 
     def _stage(self, posts: Sequence[Checked], report: IngestReport) -> None:
         with self.database.write() as session:
-            arrivals.stage(session, posts, report)
+            staging.stage(session, [(posts, report)])
 
     def submit(self, posts: Any) -> IngestReport:
         report = IngestReport()
-        rows = [row for chunk in checked_chunks(posts, self.settings.zone, report) for row in chunk]
+        rows = checked_rows(posts, self.settings.zone, report)
         if rows:
             self._submits.submit(rows, report)
         return report
@@ -92,6 +97,7 @@ class Writer:
         """Empty the inbox and label what is pending. Returns how many posts were set aside."""
         with self.pipeline.exclusively():
             self._empty_inbox()
+            self.try_to_finish_erasing()
             if not on_progress:
                 return self.pipeline.drain(stop, gather)
             with self.database.peek() as session:
@@ -110,63 +116,92 @@ class Writer:
                 self.pipeline.listeners.remove(advance)
 
     def _empty_inbox(self) -> None:
-        """A file goes only once it has taken effect. Its posts have ids, so a repeat adds nothing."""
-        paths = inbox.waiting(self.database.folder)
-        for start in range(0, len(paths), _INBOX_FILES_PER_COMMIT):
-            letters = dict(inbox.messages(paths[start : start + _INBOX_FILES_PER_COMMIT]))
-            posts = [Checked(*post) for letter in letters.values() for post in letter.get("posts", ())]
-            self._stage(posts, IngestReport())
-            self._obey(letters)
+        """In order. A file goes only once it has taken effect, and taking it again changes nothing."""
+        messages: dict[Path, dict[str, Any] | None] = {}
+        for path in inbox.waiting(self.database.folder):
+            message = inbox.read(path)
+            if message and "forget" in message:
+                self._stage_messages(messages)
+                self._remove(partial(erasure.forget, request=erasure.Request(**message["forget"])))
+                inbox.remove(path)
+            else:
+                messages[path] = message
+            if len(messages) >= _INBOX_FILES_PER_COMMIT:
+                self._stage_messages(messages)
+        self._stage_messages(messages)
 
-    def _obey(self, letters: dict[Path, dict[str, Any]]) -> None:
-        for path in sorted(letters, key=lambda path: "forget" in letters[path]):
-            if "forget" in letters[path]:
-                self._forget(**letters[path]["forget"])
-            path.unlink()
+    def _stage_messages(self, messages: dict[Path, dict[str, Any] | None]) -> None:
+        if not messages:
+            return
+        report = FullReport()
+        posts = [Checked(*post) for message in messages.values() if message for post in message["posts"]]
+        for path in [path for path, message in messages.items() if message is None]:
+            content = path.read_text(encoding="utf-8", errors="replace")
+            report.reject(RejectedRecord.of(path.name, "the inbox file is damaged", content))
+        with self.database.write() as session:
+            staging.stage(session, [(posts, report)], via_inbox=True)
+            if report.rejected or report.edits:
+                sources.keep_rejections(session, sources.INBOX, report)
+        for path in messages:
+            inbox.remove(path)
+        messages.clear()
 
     def forget(self, user: str | None, post_ids: Sequence[str]) -> int:
+        with self.database.peek() as session:
+            request = erasure.Request(user, post_ids, until=arrivals.horizon(session))
         with self.pipeline.exclusively():
             self._empty_inbox()
-            return self._forget(user, post_ids)
-
-    def _forget(self, user: str | None, post_ids: Sequence[str]) -> int:
-        from ..storage import erasure
-
-        return self._erase(partial(erasure.forget, user=user, post_ids=post_ids))
-
-    def prune(self, before: str, *, by_day: bool) -> int:
-        from ..storage import erasure
-
-        return self._erase(partial(erasure.prune, before=before, by_day=by_day, window=self.settings.window))
-
-    def _erase(self, remove: Callable[[Session], int]) -> int:
-        with self.pipeline.exclusively():
-            with self.database.write() as session:
-                removed = remove(session)
-                if session.get(log.ERASING) in ("rebuild", "rewrite"):
-                    self.pipeline.discard()
-            self.finish_erasing(_WAL_PATIENCE_SECONDS)
+            removed = self._remove(partial(erasure.forget, request=request))
+            if not self.finish_erasing(_WAL_PATIENCE_SECONDS):
+                raise StorageError(
+                    f"{removed:,} posts are gone from every view, but a reader of {self.database.path} keeps their "
+                    "text in its files; end that reader's query, and run forget again"
+                )
         return removed
 
-    def finish_erasing(self, patience: float = 0) -> None:
-        """Carry on a `forget` or `prune` from the step that a crash, or a reader, stopped it at."""
-        with self.database.peek() as session:
-            step = session.get(log.ERASING)
-        if step is None:
-            return
+    def prune(self, before: str, *, by_day: bool) -> int:
         with self.pipeline.exclusively():
-            swept = self.pipeline.sweep()
+            removed = self._remove(partial(pruning.prune, before=before, by_day=by_day, window=self.settings.window))
+            self.finish_erasing()
+        return removed
+
+    def _remove(self, remove: Callable[[Session], int]) -> int:
+        with self.pipeline.exclusively(), self.database.write() as session:
+            removed = remove(session)
+            if log.cleanup(session) in (log.Cleanup.REBUILD_MODEL, log.Cleanup.VACUUM):
+                self.pipeline.discard()
+        return removed
+
+    def try_to_finish_erasing(self) -> None:
+        """A disk too full for the rewrite must not stop all other work. `status` tells of it."""
+        if monotonic() >= self._retry_erasing_at:
+            try:
+                self.finish_erasing()
+            except StorageError:
+                self._retry_erasing_at = monotonic() + _ERASING_RETRY_SECONDS
+
+    def finish_erasing(self, patience: float = 0) -> bool:
+        """Carry on a `forget` or `prune` from where it stopped. False if a reader still holds it up."""
+        with self.database.peek() as session:
+            step = log.cleanup(session)
+        if step is None:
+            return True
+        with self.pipeline.exclusively():
+            checkpoints_gone = self.pipeline.sweep()
             # With its checkpoints gone, the model comes back from the posts that remain.
             self.pipeline.engine  # noqa: B018
-            if step == "rewrite":
+            if step is log.Cleanup.VACUUM:
+                inbox.remove_abandoned_drafts(self.database.folder)
                 self.database.rewrite()
-                self._note_erasing("empty the WAL")
-            if step == "rebuild" or self.database.empty_wal(patience) and swept:
-                self._note_erasing(None)
+                self._note_cleanup(log.Cleanup.TRUNCATE_WAL)
+            finished = step is log.Cleanup.REBUILD_MODEL or (self.database.empty_wal(patience) and checkpoints_gone)
+            if finished:
+                self._note_cleanup(None)
+        return finished
 
-    def _note_erasing(self, step: str | None) -> None:
+    def _note_cleanup(self, step: log.Cleanup | None) -> None:
         with self.database.write() as session:
-            session.put(log.ERASING, step)
+            log.set_cleanup(session, step)
 
     def add_links(self, links: Sequence[tuple[str, str, float]]) -> None:
         from ..models.user_graph import UserGraphModel
@@ -189,6 +224,10 @@ class Writer:
             with self.database.write() as session:
                 retried = arrivals.retry_failed(session)
             return retried - self.catch_up()
+
+    def insist_outside_callback(self) -> None:
+        if self._pipeline:
+            self._pipeline.insist_outside_callback()
 
     def close(self) -> None:
         if self._pipeline:

@@ -25,7 +25,6 @@ _SAME_EVENT = 0.5
 _WORDS_TO_JOIN = 2
 _TAKEOVER_POSTS = 30
 _TAKEOVER_SHARE = 0.3
-_LATE_DAYS = 7
 _SIEVE = 4096
 
 
@@ -45,12 +44,12 @@ class BurstDetector:
         window.words.add_column("alarm", np.float32)
         window.words.add_column("claimed_until", np.int64)
 
-    def scan(self, first: int, today: int) -> list[Burst]:
+    def scan(self, first: int) -> list[Burst]:
         """Take in the posts from `first` on, and return their bursts in order."""
         window, words = self._window, self._window.words
         span = window.tokens.span(first, len(window))
         arrived = window.tokens["word"][span]
-        timely = (window.posts["day"][first:] >= today - _LATE_DAYS) & (window.posts["counted"][first:] > 0)
+        timely = window.posts["timely"][first:] & (window.posts["counted"][first:] > 0)
         # In a store of one account, that account's news is news.
         authors = window.posts["user"][first:] if window.authors > 1 else np.full(len(timely), NOBODY, np.int32)
         alarms = np.empty((len(arrived), 2), np.int64)

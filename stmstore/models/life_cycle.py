@@ -3,6 +3,7 @@
 import numpy as np
 
 from .bursts import EVENT_POSTS, Burst, BurstDetector
+from .clock import StreamClock
 from .counting import CountedWindow
 from .merging import merge_slots
 from .terms import Lesson, Recipe
@@ -16,7 +17,7 @@ class LifeCycle(CountedWindow):
         super().__init__(recipe, slots)
         self.topics = Topics(self.width, recipe.topics)
         self._bursts = BurstDetector(self.window)
-        self._today = -(2**30)
+        self.clock = StreamClock(self.window)
         self._events_carried = 0
         self._recent = np.zeros(self.width, np.float32)
         """Each slot's share of the latest posts."""
@@ -27,16 +28,9 @@ class LifeCycle(CountedWindow):
     def _greet_events(self, first: int) -> None:
         if not self.recipe.adaptive:
             return
-        self._tell_time(first)
-        for burst in self._bursts.scan(first, self._today):
+        for burst in self._bursts.scan(first):
             if not self._is_known(burst):
                 self._start_topic(burst)
-
-    def _tell_time(self, end: int) -> None:
-        """A median, so that one post with a wild date does not make all later ones late."""
-        days = self.window.posts["day"][max(0, end - 31) : end]
-        if len(days) > 2:
-            self._today = max(self._today, sorted(days.tolist())[len(days) // 2])
 
     def _is_known(self, burst: Burst) -> bool:
         topics = self.topics
@@ -70,8 +64,8 @@ class LifeCycle(CountedWindow):
 
     def _review(self) -> None:
         topics, lesson = self.topics, self._lesson
-        self._tell_time(len(self.window))
-        for slot in topics.faded(self._today).tolist():
+        self.clock.advance()
+        for slot in topics.faded(self.clock.today).tolist():
             self._clear(slot)
             self.open[slot] = self.open.sum() <= self.recipe.topics
         for slot in topics.ids.nonzero()[0].tolist():
@@ -101,3 +95,4 @@ class LifeCycle(CountedWindow):
             slots = self.topics.slots_of(self.window.posts["label"][:posts])
             np.subtract.at(self.topics.members, slots[slots >= 0], 1)
             self.window.drop(posts)
+            self.topics.drop_unused_words(self.window.words["uses"])

@@ -88,7 +88,7 @@ class PaperModel(JointModel):
 
     def _mix(
         self, arrays: Assignments, first: int, users: Array, usable: Array,
-        *, arriving: bool = False, dense: bool = False,
+        *, arriving: bool = False, dense: bool = False, must_label: bool = False,
     ) -> Mixed:  # fmt: skip
         bounds, words = arrays.bounds[first:] - arrays.bounds[0], arrays.words
         mixed = Mixed.blank(len(users), bounds[-1] - bounds[0], self.width)

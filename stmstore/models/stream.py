@@ -102,8 +102,8 @@ class StreamModel(LifeCycle, ABC):
         self._kept = np.where(closed | (fit is Fit.RESTORE), known, 0).astype(np.int32)
         self.window.posts["counted"][closed] = 0
         self.window.posts["label"][:] = known
-        topics.record(slots, self.window.posts["day"])
-        self._bursts.scan(0, self._today)
+        topics.record(slots, self.window.posts["day"], self.window.posts["timely"])
+        self._bursts.scan(0)
         if fit is Fit.REFIT:
             self.open[:] = 1
         self._assign(old, slots, scatter=_SCATTER * (fit is Fit.REFIT))
@@ -163,7 +163,7 @@ class StreamModel(LifeCycle, ABC):
         if first == 0:
             topics.members[:] = topics.activity[:] = 0
             slots[:, 0], led = topics.slots_of(labels), topics.ids.nonzero()[0]
-        topics.record(slots[:, 0], window.posts["day"][first:])
+        topics.record(slots[:, 0], window.posts["day"][first:], window.posts["timely"][first:])
         arrived = window.tokens["word"][window.tokens.span(first, len(window))]
         self._rank_words(np.unique(arrived) if len(arrived) > 500 else arrived, led)
         for slot in led.tolist():
@@ -173,9 +173,9 @@ class StreamModel(LifeCycle, ABC):
             self._review()
         return lesson
 
-    def infer(self, words: Bags, users: Sequence[str | None] | None = None) -> Labels:
-        """Label texts and change nothing."""
-        return self._as_ids(*self._mix_outside(words, users, dense=False)[:3])
+    def infer(self, words: Bags, users: Sequence[str | None] | None = None, *, must_label: bool = False) -> Labels:
+        """Label texts and change nothing. `must_label` gives a topic even to a text of unknown words."""
+        return self._as_ids(*self._mix_outside(words, users, dense=False, must_label=must_label)[:3])
 
     def mixtures(self, words: Bags, users: Sequence[str | None] | None = None) -> Array:
         """Each text's share of every slot."""
@@ -189,17 +189,21 @@ class StreamModel(LifeCycle, ABC):
         table = WordTable(self.counts, self.window.words["appeal"], self.recipe.adaptive)
         self.topics.rank_words(candidates, table, slots)
 
-    def _mix_outside(self, words: Bags, users: Sequence[str | None] | None, *, dense: bool) -> Mixed:
+    def _mix_outside(
+        self, words: Bags, users: Sequence[str | None] | None, *, dense: bool, must_label: bool = False
+    ) -> Mixed:
         rows = self.window.words.find(words.terms)[words.ids]
         authors = self.window.users.find(users or [None] * words.posts)
         arrays = self.window.assignments()._replace(
             counted=np.zeros(words.posts, np.uint8), bounds=words.starts, words=rows
         )
-        return self._mix(arrays, 0, authors, self.open if dense else self.topics.ids > 0, dense=dense)
+        return self._mix(
+            arrays, 0, authors, self.open if dense else self.topics.ids > 0, dense=dense, must_label=must_label
+        )
 
     def _mix(
         self, arrays: Assignments, first: int, users: Array, usable: Array,
-        *, arriving: bool = False, dense: bool = False,
+        *, arriving: bool = False, dense: bool = False, must_label: bool = False,
     ) -> Mixed:  # fmt: skip
         bounds = arrays.bounds[first:]
         mixed = Mixed.blank(len(users), bounds[-1] - bounds[0], self.width * dense)
@@ -210,7 +214,7 @@ class StreamModel(LifeCycle, ABC):
         favour = usable * favour_small(shares, self.recipe.topics)
         mix_topics(
             *arrays, first, self.counts, shares, favour, self._leanings(users),
-            self._recent, _RECENCY * (arriving and self.recipe.adaptive), arriving,
+            self._recent, _RECENCY * (arriving and self.recipe.adaptive), arriving or must_label,
             np.zeros((4 + longest, self.width), np.float32), *mixed,
         )  # fmt: skip
         return mixed
@@ -225,7 +229,9 @@ class StreamModel(LifeCycle, ABC):
 
     def _enter(self, batch: Batch) -> None:
         window, first = self.window, len(self.window)
+        self.clock.advance()
         window.admit(batch)
+        window.posts["timely"][first:] = self.clock.timely(first)
         novelty, counted = np.ones(batch.words.posts, np.float32), window.posts["counted"][first:]
         counted[:] = WORDS | BITERMS
         if self.recipe.adaptive:
@@ -268,7 +274,7 @@ class StreamModel(LifeCycle, ABC):
             "random": self.random.copy(),
             "recent": self._recent.copy(),
             "marks": dict(self._marks),
-            "today": self._today,
+            "clock": self.clock.state(),
         }
 
     def restore(self, state: State) -> None:
@@ -277,5 +283,6 @@ class StreamModel(LifeCycle, ABC):
         self._repeats.restore(state["repeats"])
         self._signatures.restore(state["signatures"])
         self.open[:], self.random[:], self._recent[:] = (state["open"], state["random"], state["recent"])
-        self._marks, self._today = dict(state["marks"]), state["today"]
+        self._marks = dict(state["marks"])
+        self.clock.restore(state["clock"])
         self._count(np.arange(len(self.window)), 1)

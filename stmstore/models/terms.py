@@ -58,6 +58,8 @@ class Lesson:
     """What learning a batch changed. A post that keeps its former topic has no new label."""
 
     labels: Labels = field(init=False)
+    unlearned: Labels = field(init=False)
+    today: int = field(init=False)
     novelty: Array = field(default_factory=lambda: np.zeros(0, np.float32))
     ties: list[Tie] = field(default_factory=list)
     words: dict[int, WordWeights] = field(default_factory=dict)

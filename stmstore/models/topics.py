@@ -62,15 +62,24 @@ class Topics:
         self.born_at[slot] = -1
         self.anchors[slot] = []
 
-    def record(self, slots: Array, days: Array) -> None:
+    def record(self, slots: Array, days: Array, timely: Array) -> None:
         """Note the leading slot and the day of each new post, in order; -1 stands for none."""
+        self.members += np.bincount(slots[slots >= 0], minlength=len(self.ids))
+        slots, days = slots[timely], days[timely]
         for start in range(0, len(slots), _ACTIVITY_POSTS // 4):
             part = slots[start : start + _ACTIVITY_POSTS // 4]
             arrivals = np.bincount(part[part >= 0], minlength=len(self.ids))
-            self.members += arrivals
             self.activity = self.activity * (1 - len(part) / _ACTIVITY_POSTS) + arrivals / _ACTIVITY_POSTS
             busy = (self.activity > _BUSY * self._fair_share) & (arrivals > 0)
             self.busy_on[busy] = days[start + len(part) // 2]
+
+    def drop_unused_words(self, uses: Array) -> None:
+        """A word that has left the window gives up its row, which another word will take."""
+        left = (self.top >= 0) & (uses[self.top] == 0)
+        if left.any():
+            order = left.argsort(axis=1, kind="stable")
+            self.top[:] = np.take_along_axis(np.where(left, -1, self.top), order, 1)
+            self.top_counts[:] = np.take_along_axis(np.where(left, 0, self.top_counts), order, 1)
 
     def established(self) -> Array:
         return (self.ids > 0) & (self.members >= _ESTABLISHED_POSTS)
@@ -110,7 +119,9 @@ class Topics:
         weights = (self.top_counts[slot] / np.float64(max(total, 1))).round(7).tolist()
         least = weights[0] * _NEGLIGIBLE_WORD
         return [
-            (names[row], weight) for row, weight in zip(self.top[slot].tolist(), weights, strict=True) if weight > least
+            (names[row], weight)
+            for row, weight in zip(self.top[slot].tolist(), weights, strict=True)
+            if weight > least and row >= 0
         ]
 
     def state(self) -> State:

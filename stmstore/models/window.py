@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     words: Bags
     users: Sequence[str | None]
     days: Array
+    on_clock: Array
+    """Marks the posts whose time counts towards the stream's clock."""
     markers: Bags
     """Hashtags as "#tag", and shared links."""
     ties: Sequence[Tie] = ()
@@ -34,7 +36,13 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, words: Bags, users: Sequence[str | None] | None = None) -> "Batch":
         nothing = Bags(Terms(), np.zeros(0, np.int32), np.zeros(words.posts + 1, np.int64))
-        return cls(words, users or [None] * words.posts, np.zeros(words.posts, np.int32), nothing)
+        return cls(
+            words,
+            users or [None] * words.posts,
+            np.zeros(words.posts, np.int32),
+            np.ones(words.posts, np.bool_),
+            nothing,
+        )
 
     def take(self, rows: Array) -> "Batch":
         if len(rows) == self.words.posts:
@@ -44,6 +52,7 @@ class Batch(NamedTuple):
             self.words.take(rows),
             [self.users[row] for row in places],
             self.days[rows],
+            self.on_clock[rows],
             self.markers.take(rows),
             [(places[post], other, relation, weight) for post, other, relation, weight in self.ties if post in places],
         )
@@ -101,7 +110,15 @@ class Window:
         self.words.add_column("appeal", np.float32)
         self.users.add_column("posts", np.int32)
         self.markers.add_column("latest", np.int64)
-        self.posts = Tape(user=np.int32, day=np.int32, label=np.int32, counted=np.uint8, previous=np.int64)
+        self.posts = Tape(
+            user=np.int32,
+            day=np.int32,
+            on_clock=np.bool_,
+            timely=np.bool_,
+            label=np.int32,
+            counted=np.uint8,
+            previous=np.int64,
+        )
         self.users.add_column("latest", np.int64)
         self.tokens = Ragged(word=np.int32, slot=np.int16, via=np.uint8)
         self.biterms = Ragged(left=np.uint8, right=np.uint8, slot=np.int16)
@@ -133,7 +150,16 @@ class Window:
         users, previous = np.full(len(signed), NOBODY, np.int32), np.full(len(signed), -1)
         users[signed] = rows
         previous[signed] = _chain(self.users["latest"], rows, signed.nonzero()[0] + self.posts.tail)
-        self.posts.append(len(users), user=users, day=batch.days, label=0, counted=0, previous=previous)
+        self.posts.append(
+            len(users),
+            user=users,
+            day=batch.days,
+            on_clock=batch.on_clock,
+            timely=True,
+            label=0,
+            counted=0,
+            previous=previous,
+        )
 
         markers, sizes = self.markers.enter(batch.markers), batch.markers.sizes
         self.markers.use(markers)

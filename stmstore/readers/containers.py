@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -10,12 +11,21 @@ from typing import TextIO
 from ..errors import InputError
 from ..file_names import JSON_LINES, TABLES, suffix_of
 from . import frames, json_files, tables
-from .files import bounded_lines, line_fault, open_bytes, open_text
+from .files import bounded_lines, codec_named, encoding_of, line_fault, open_bytes, open_text
 from .records import Fault, Record
 
+_PARQUET = b"PAR1"
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OPENS_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{"\]])')
-_HEAD = 100_000
+HEAD_CHARACTERS = 100_000
+
+
+def text_encoding(path: Path, given: str | None) -> str | None:
+    """The encoding to read a file in, or None for a spreadsheet or Parquet file."""
+    with open_bytes(path) as raw, suppress(EOFError, OSError, zlib.error):
+        if raw.read(4) in (_PARQUET, *_SPREADSHEETS):
+            return None
+    return codec_named(given) if given else encoding_of(path)
 
 
 def read_records(path: Path, name: str, encoding: str | None, chosen: Mapping[str, str]) -> Iterator[Record]:
@@ -34,32 +44,40 @@ def read_records(path: Path, name: str, encoding: str | None, chosen: Mapping[st
 
 
 def _records(path: Path, name: str, encoding: str | None, chosen: Mapping[str, str]) -> Iterator[Record]:
-    with open_bytes(path) as raw:
-        magic = raw.read(4)
-        raw.seek(0)
-        if magic == b"PAR1" or magic in _SPREADSHEETS:
-            yield from (frames.parquet(name, raw) if magic == b"PAR1" else tables.spreadsheet(name, raw, chosen))
-            return
+    if encoding is None:
+        with open_bytes(path) as raw:
+            is_parquet = raw.read(4) == _PARQUET
+            raw.seek(0)
+            yield from frames.parquet(name, raw) if is_parquet else tables.spreadsheet(name, raw, chosen)
+        return
     with open_text(path, encoding) as file:
-        head, suffix = file.read(_HEAD).lstrip("\ufeff"), suffix_of(name)
+        head = file.read(HEAD_CHARACTERS).lstrip("\ufeff")
+        suffix = suffix_of(name)
         file.seek(0)
-        if (
-            suffix in (*JSON_LINES, ".json")
-            or suffix not in TABLES
-            and (_OPENS_JSON.match(head) or json_files.SCRIPT_PREFIX.match(head))
-        ):
-            yield from (json_files.json_lines(file) if _is_json_lines(head, suffix) else json_files.json_document(file))
+        if is_json_lines(head, suffix):
+            yield from json_files.json_lines(file)
+        elif _is_json(head, suffix):
+            yield from json_files.json_document(file)
         elif suffix in TABLES or chosen or _has_header(name, head, suffix):
             yield from tables.delimited(name, file, chosen)
         else:
             yield from _plain_lines(file)
 
 
-def _is_json_lines(head: str, suffix: str) -> bool:
+def _is_json(head: str, suffix: str) -> bool:
+    if suffix in (*JSON_LINES, ".json"):
+        return True
+    return suffix not in TABLES and bool(_OPENS_JSON.match(head) or json_files.SCRIPT_PREFIX.match(head))
+
+
+def is_json_lines(head: str, suffix: str) -> bool:
+    """Whether a file that starts with `head` has a JSON value on each line."""
     lines = [line.strip() for line in islice(filter(str.strip, head.split("\n")), 2)]
-    if not lines or lines[0] == "{" or lines[0].startswith("["):
+    if not _is_json(head, suffix) or not lines or lines[0] == "{" or lines[0].startswith("["):
         return False
-    return suffix in JSON_LINES or len(lines) > 1 and lines[0].endswith("}") and lines[1].startswith("{")
+    if suffix in JSON_LINES:
+        return True
+    return len(lines) > 1 and lines[0].endswith("}") and lines[1].startswith("{")
 
 
 def _has_header(name: str, head: str, suffix: str) -> bool:
@@ -76,4 +94,4 @@ def _plain_lines(file: TextIO) -> Iterator[Record]:
     for number, line in enumerate(bounded_lines(file), 1):
         if line.strip():
             fault = line_fault(line, file.encoding)
-            yield number, Fault(fault) if fault else line.strip()
+            yield number, Fault(fault, line) if fault else line.strip()

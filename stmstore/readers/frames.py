@@ -11,6 +11,8 @@ _SLICE = 10_000
 
 def frame(table: Any) -> Iterator[Record]:
     """A pandas or Polars frame, or an Arrow table. Places count rows from 1."""
+    if type(table).__name__ == "LazyFrame":
+        table = table.collect()
     if hasattr(table, "iloc") and any(table.index.names):
         table = table.reset_index(allow_duplicates=True)
         table = table.loc[:, ~table.columns.duplicated(keep="last")]

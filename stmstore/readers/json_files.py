@@ -14,32 +14,53 @@ LARGEST_VALUE = 256_000_000
 _BLOCK = 1 << 20
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN_VALUES = re.compile(r"[\s,\[\];\ufeff\x1a]*")
+_OPENING = re.compile(r'\{"[^"]{1,50}":')
 SCRIPT_PREFIX = re.compile(r"\ufeff?window\.YTD\.[\w.]+ ?= ?")
 """X's archive wraps its JSON in an assignment."""
 
 
-def _fault(error: Exception) -> Fault:
+def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
-        return Fault("the JSON is nested too deeply")
-    return Fault(f"not valid JSON: {getattr(error, 'msg', error)}".removesuffix(" starting at").removesuffix(" at"))
+        return "the JSON is nested too deeply"
+    cause = str(getattr(error, "msg", error))
+    return f"not valid JSON: {cause.removesuffix(' starting at').removesuffix(' at')}"
 
 
 def line_records(number: int, line: str, encoding: str) -> list[Record]:
     try:
         value: Any = orjson.loads(line)
     except orjson.JSONDecodeError:
-        if not line.strip(" \t\n\r,[]\0\x1a\u3000"):
-            return []
-        if fault := line_fault(line, encoding):
-            return [(number, Fault(fault))]
-        # Collectors write NaN, half emoji and trailing commas, which only the slower parser takes.
-        try:
-            value = _DECODER.decode(line.strip().rstrip(","))
-        except (ValueError, RecursionError) as error:
-            return [(number, _fault(error))]
+        return _odd_line_records(number, line, encoding)
     if type(value) is dict and "text" in value:
         return [(number, value)]
     return [(number, record) for record in unpack(value)]
+
+
+def _odd_line_records(number: int, line: str, encoding: str) -> list[Record]:
+    # A file that was truncated under its writer starts again after a run of NULs.
+    line = line.strip("\0")
+    if not line.strip(" \t\n\r,[]\0\x1a\u3000"):
+        return []
+    reason = line_fault(line, encoding)
+    if reason is None:
+        # Collectors write NaN, half emoji and trailing commas, which only the slower parser takes.
+        try:
+            return [(number, record) for record in unpack(_DECODER.decode(line.strip().rstrip(",")))]
+        except (ValueError, RecursionError) as error:
+            reason = _reason(error)
+    return [(number, Fault(reason, line.rstrip("\r\n"))), *_after_a_cut_line(number, line)]
+
+
+def _after_a_cut_line(number: int, line: str) -> list[Record]:
+    """A crawler that died in mid-line writes its next post, which opens alike, right after the cut."""
+    opening = _OPENING.match(line)
+    restart = line.find(opening[0], 1) if opening else -1
+    if restart < 0:
+        return []
+    try:
+        return [(number, record) for record in unpack(orjson.loads(line[restart:]))]
+    except orjson.JSONDecodeError:
+        return []
 
 
 def json_lines(file: TextIO) -> Iterator[Record]:
@@ -72,7 +93,7 @@ def json_document(file: TextIO) -> Iterator[Record]:
             if at < len(text):
                 yield (
                     line + text.count("\n", at, wrong_at),
-                    Fault(f"{_fault(error)}; the rest of the file was not read"),
+                    Fault(f"{_reason(error)}; the rest of the file was not read"),
                 )
             return
         undecoded = (
@@ -80,5 +101,7 @@ def json_document(file: TextIO) -> Iterator[Record]:
             if end - at < _BLOCK
             else line_fault(text[at : at + _BLOCK], file.encoding)
         )
-        yield from ([(line, Fault(undecoded))] if undecoded else ((line, record) for record in unpack(value)))
+        yield from (
+            [(line, Fault(undecoded, text[at:end]))] if undecoded else ((line, record) for record in unpack(value))
+        )
         at = end

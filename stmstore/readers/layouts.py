@@ -35,6 +35,12 @@ def plain_name(name: Any) -> str:
     return _IGNORED.sub("", normalize("NFKC", str(name))).lower()
 
 
+def ordinary_names(field: str) -> list[str]:
+    """What a column that holds `field` may be called, as `plain_name` spells it."""
+    names: list[str] = getattr(ORDINARY, field).split()
+    return [*names, *LESSER_TEXT_NAMES, *LAST_RESORT_TEXT_NAMES] if field == "text" else names
+
+
 class _Names:
     def __init__(self, record: Mapping[Any, Any]) -> None:
         self._record = record

@@ -4,16 +4,17 @@ import html
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime, time
+from datetime import datetime, time, tzinfo
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
 from ..errors import InputError
-from ..posts import Post, Rejection, content_id, is_missing
-from ..storage.occurrences import Occurrences
-from ..times import AmbiguousDateError, DateOrder, date_order, read_time, zone_named
+from ..posts import Post, RejectedRecord, Rejection
+from ..time_formats import DATE_ORDERS, AmbiguousDateError, AmbiguousZoneError, DateOrder, possible_orders, read_time
+from ..times import zone_named
+from ..values import is_missing, read_id
 from .formats import FIELDS, LIST_NAMES, Format
-from .layouts import Layout, Route, find_layout, no_text_error, option_for
+from .layouts import Layout, Route, find_layout
 
 Record = tuple[Any, Any]
 """Where it stands, usually a line number, and a mapping, a string or a `Fault`."""
@@ -21,10 +22,9 @@ Record = tuple[Any, Any]
 _Known = tuple[Layout, Callable[[dict[Any, Any]], Post]]
 
 _NO_KEY = object()
-_PATIENCE = 50
 _REMEMBERED_AUTHORS = 200_000
 _REMEMBERED_LAYOUTS = 1000
-_NO_TIME = frozenset({"无", "nan", "nat", "null", "none", "n/a", "na", "#n/a", "-"})
+_NO_TIME = frozenset({"无", "nan", "nat", "null", "none", "n/a", "na", "#n/a", "-", "\\n", "<na>"})
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>|</p>\s*<p>")
 _TAG = re.compile(r"<[^<>]{0,2000}>")
@@ -32,7 +32,14 @@ _BASE62 = digits + ascii_lowercase + ascii_uppercase
 
 
 class Fault(str):
-    """Why a record could not be read."""
+    """Why a record could not be read, with the text that it had."""
+
+    raw: str
+
+    def __new__(cls, reason: str, raw: str = "") -> "Fault":
+        fault = super().__new__(cls, reason)
+        fault.raw = raw
+        return fault
 
 
 def unpack(record: Any, depth: int = 0) -> Iterator[Any]:
@@ -114,6 +121,14 @@ def _numeric_id(bid: str) -> str:
     return str(sum(value * 10 ** (7 * place) for place, value in enumerate(values)))
 
 
+def _as_key(post_id: Any) -> str:
+    """pandas makes a column of ids floats as soon as one is missing."""
+    try:
+        return read_id(post_id)
+    except ValueError:
+        return str(post_id)
+
+
 def _listed(value: Any) -> Any:
     """Lists reach CSV as "['a', 'b']", and Twitter's hold objects, which the text repeats."""
     if isinstance(value, str) and value.startswith("["):
@@ -121,7 +136,9 @@ def _listed(value: Any) -> Any:
     return [item for item in value if not isinstance(item, Mapping)] if isinstance(value, list) else value
 
 
-class PostMaker:
+class RowReader:
+    """Reads the fields of one input's records. It gives no post an id."""
+
     def __init__(
         self,
         name: str,
@@ -131,66 +148,52 @@ class PostMaker:
         order: DateOrder | None = None,
         rescan: Callable[[], Iterable[Record]] | None = None,
         on_layout: Callable[[str], object] | None = None,
-        untimed_are_new: bool = False,
-        default_id: Callable[[Any], str] | None = None,
+        read_times: bool = True,
     ) -> None:
         """`owner` is the file's name. `rescan` reads the records again, to settle a date's order."""
-        self._name, self._chosen, self._owner = name, chosen, owner
-        self._order, self._rescan, self._on_layout = order, rescan, on_layout
-        self._untimed_are_new, self._default_id = untimed_are_new, default_id
+        self.name = name
+        self.chosen = chosen
+        self.unseen = dict(chosen)
+        """The chosen columns that no record has had yet."""
+        self.found_text = False
+        self._owner = owner
+        self._order = order
+        self._rescan = rescan
+        self._on_layout = on_layout
+        self._read_times = read_times
         self._layouts: dict[tuple[Any, ...], _Known | None] = {}
         self._authors: OrderedDict[str, Any] = OrderedDict()
-        self._occurrences = Occurrences()
         self._last_time: tuple[Any, Any] = (None, None)
-        self._unseen = dict(chosen)
-        self.found_text = self.made_ids = False
 
-    def posts(self, records: Iterable[Record]) -> Iterator[Post | Rejection]:
-        """Raises InputError, before anything is yielded, if the first records show no usable layout."""
-        held: list[Post | Rejection] = []
-        columns: dict[Any, None] = {}
-        rest = iter(records)
-        for position, record in rest:
-            held.append(self.post(position, record))
-            columns |= dict.fromkeys(record) if isinstance(record, Mapping) else {}
-            if len(held) >= _PATIENCE or self.found_text and not self._unseen:
-                break
-        if columns and not self.found_text:
-            raise no_text_error(self._name, columns, self._chosen)
-        for field, column in self._unseen.items() if columns else ():
-            listed = ", ".join(map(str, list(columns)[:20]))
-            raise InputError(f"{self._name} has no column {column!r} for {option_for(field)}; it has {listed}")
-        yield from held
-        for position, record in rest:
-            yield self.post(position, record)
-
-    def post(self, position: Any, record: Any) -> Post | Rejection:
-        place = f"{self._name}:{position}"
+    def read(self, position: Any, record: Any) -> Post | Rejection:
+        place = f"{self.name}:{position}"
         try:
             post = self._from_mapping(record) if type(record) is dict else self._from_other(record)
         except InputError as error:
             if not self.found_text:
-                raise InputError(f"{self._name}: {error}") from None
-            return Rejection(place, str(error))
+                raise InputError(f"{self.name}: {error}") from None
+            return RejectedRecord.of(place, str(error), record)
         except ValueError as error:
-            return Rejection(place, str(error))
-        if (not post.id or type(post.id) is not str) and is_missing(post.id):
-            post.id = self._default_id(position) if self._default_id else self._made_id(post)
+            return self._rejection(place, str(error), record)
         post.place = place
         return post
 
-    def _made_id(self, post: Post) -> str | None:
-        if self._untimed_are_new and post.time is None:
-            return None
-        first = content_id(post)
-        earlier, self.made_ids = self._occurrences.count(first), True
-        return f"{first}-{earlier + 1}" if earlier else first
+    def _rejection(self, place: str, reason: str, record: Any) -> Rejection:
+        known = self._layout_of(record) if type(record) is dict else None
+        if known is None:
+            return RejectedRecord.of(place, reason, getattr(record, "raw", record))
+        layout, read = known
+        post = read(record)
+        self._apply_habits(post, record, layout.format, layout.routes["reposted_id"])
+        return RejectedRecord.of(place, reason, record, post.id, post.user or post.user_name)
 
     def _from_other(self, record: Any) -> Post:
         if isinstance(record, Fault):
             raise ValueError(record)
         if not isinstance(record, str):
             raise ValueError(f"expected a post, and found {record!r:.40}")
+        if self._on_layout and not self.found_text:
+            self._on_layout("a post on each line")
         self.found_text = True
         return Post(record)
 
@@ -199,12 +202,12 @@ class PostMaker:
         if keys not in self._layouts:
             if len(self._layouts) > _REMEMBERED_LAYOUTS:
                 self._layouts.clear()
-            layout = find_layout(record, self._chosen)
+            layout = find_layout(record, self.chosen)
             self._layouts[keys] = layout and (layout, _post_reader(layout))
             if layout:
-                self._unseen = {field: name for field, name in self._unseen.items() if not layout.routes[field]}
+                self.unseen = {field: name for field, name in self.unseen.items() if not layout.routes[field]}
                 if self._on_layout and not self.found_text:
-                    self._on_layout(f"{self._name}: {layout.describe()}")
+                    self._on_layout(layout.describe())
                 self.found_text = True
         return self._layouts[keys]
 
@@ -214,7 +217,7 @@ class PostMaker:
             raise ValueError("the post has no text")
         layout, read = known
         post = read(record)
-        if post.time is not None:
+        if post.time is not None and self._read_times:
             post.time = self._time(post.time, record, layout)
         if post.hashtags is not None or post.mentions is not None or post.tokens is not None:
             post.hashtags, post.mentions, post.tokens = map(_listed, (post.hashtags, post.mentions, post.tokens))
@@ -231,40 +234,49 @@ class PostMaker:
             post.text = html.unescape(_TAG.sub("", _LINE_BREAK_TAG.sub("\n", post.text)))
         if known.text_form == "escaped" and isinstance(post.text, str):
             post.text = post.text.replace("\\n", "\n")
-        if known.reposted_id:
-            self._authors[str(post.id).strip()] = post.user
+        if known.reposted_id and not is_missing(post.id):
+            self._authors[_as_key(post.id)] = post.user
             if len(self._authors) > _REMEMBERED_AUTHORS:
                 self._authors.popitem(last=False)
-            post.reply_to_user = post.reply_to_user or self._authors.get(str(_follow(record, reposted)).strip())
+            post.reply_to_user = post.reply_to_user or self._authors.get(_as_key(_follow(record, reposted)))
 
-    def _time(self, written: Any, record: dict[Any, Any], layout: Layout) -> datetime | None:
+    def _time(self, written: Any, record: dict[Any, Any], layout: Layout) -> Any:
         if layout.routes["date"] and (
             isinstance(written, time) or isinstance(written, str) and _TIME_OF_DAY.fullmatch(written.strip())
         ):
             day = _follow(record, layout.routes["date"])
             written = f"{day.date() if isinstance(day, datetime) else day} {written}"
         if type(written) is str and written == self._last_time[0]:
-            return self._last_time[1]  # type: ignore[no-any-return]
+            return self._last_time[1]
         if is_missing(written) or isinstance(written, str) and len(written) < 6 and written.strip().lower() in _NO_TIME:
             return None
+        home = zone_named(layout.format.zone) if layout.format.zone else None
         try:
-            moment = read_time(written, self._order)
-        except AmbiguousDateError:
-            if not self._settle_order():
-                raise
-            moment = read_time(written, self._order)
-        if layout.format.zone and moment.tzinfo is None:
-            moment = moment.replace(tzinfo=zone_named(layout.format.zone))
+            moment = self._moment(written, home)
+        except AmbiguousZoneError:
+            return written  # The store's own zone may settle it.
+        if home and moment.tzinfo is None:
+            moment = moment.replace(tzinfo=home)
         self._last_time = (written if type(written) is str else None, moment)
         return moment
 
-    def _settle_order(self) -> bool:
+    def _moment(self, written: Any, home: tzinfo | None) -> datetime:
+        try:
+            return read_time(written, self._order, home)
+        except AmbiguousDateError:
+            self._settle_order()
+            return read_time(written, self._order, home)
+
+    def _settle_order(self) -> None:
         """A date such as 25/03/2021 anywhere in the file shows how to read 03/04/2021."""
-        rescan, self._rescan, proofs = self._rescan, None, set()
-        for _, record in rescan() if rescan else ():
+        rescan, self._rescan = self._rescan, None
+        if rescan is None:
+            return
+        orders = set(DATE_ORDERS)
+        for _, record in rescan():
             if isinstance(record, dict) and (known := self._layout_of(record)):
-                values = (_follow(record, known[0].routes[field]) for field in ("time", "date"))
-                proofs |= {date_order(value) for value in values if isinstance(value, str)}
-        orders = proofs - {None}
-        self._order = orders.pop() if len(orders) == 1 else None
-        return self._order is not None
+                for field in ("time", "date"):
+                    if isinstance(written := _follow(record, known[0].routes[field]), str):
+                        orders &= possible_orders(written)
+        if len(orders) == 1:
+            self._order = orders.pop()

@@ -29,11 +29,13 @@ class Header(NamedTuple):
 
 
 def _names_of(cells: Sequence[Any]) -> list[str]:
-    """A repeated name gains a space, so that both columns are seen."""
+    """A repeated name gains its place, spelt in blanks, so that both columns are seen."""
     names: dict[str, None] = {}
     for place, cell in enumerate(cells):
         name = str(cell).strip()
-        names[name + " " * (place + 1) * (name in names)] = None
+        if name in names:
+            name += f"{place:b}".replace("0", " ").replace("1", "\t")
+        names[name] = None
     return list(names)
 
 
@@ -85,7 +87,8 @@ def _records(rows: Iterable[Row], header: Header, separator: str = "") -> Iterat
                 yield (
                     number,
                     Fault(
-                        f"the row has {len(cells)} cells and the header {width}; quote text that holds a {separator!r}"
+                        f"the row has {len(cells)} cells and the header {width}; quote text that holds a {separator!r}",
+                        separator.join(map(str, cells)),
                     ),
                 )
                 continue
@@ -119,7 +122,7 @@ def _split_rows(lines: Iterator[str], separator: str, encoding: str) -> Iterator
         try:
             for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True):
                 fault = line_fault("".join(taken), encoding)
-                yield number, Fault(fault) if fault else cells
+                yield number, Fault(fault, "".join(taken)) if fault else cells
                 number, width = (number + len(taken), max(width, len(cells)) if number < _HEADER_SEARCH else width)
                 taken.clear()
             return
@@ -129,13 +132,14 @@ def _split_rows(lines: Iterator[str], separator: str, encoding: str) -> Iterator
                     number,
                     Fault(
                         line_fault(taken[0], encoding)
-                        or f"a cell is longer than the limit of {csv.field_size_limit():,} characters"
+                        or f"a cell is longer than the limit of {csv.field_size_limit():,} characters",
+                        taken[0],
                     ),
                 )
             else:
                 cells = taken[0].rstrip("\n").split(separator)
                 typed = len(cells) == width and not line_fault(taken[0], encoding)
-                yield (number, cells if typed else Fault("a quoted cell is not closed, or has a stray quote"))
+                yield (number, cells if typed else Fault("a quoted cell is not closed, or has a stray quote", taken[0]))
             again.extendleft(reversed(taken[1:]))
             number += 1
             taken.clear()

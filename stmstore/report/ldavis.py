@@ -8,6 +8,8 @@ from ..errors import MissingExtraError, StoreError
 from ..ingest.engine import Engine
 
 _MOST_WORDS = 20_000
+# pyLDAvis writes words into its page and its selectors as they stand, so these become full-width.
+_NO_MARKUP = str.maketrans("<>&\"'\\", "＜＞＆＂＇＼")
 
 
 def prepare(engine: Engine) -> Any:
@@ -27,9 +29,10 @@ def prepare(engine: Engine) -> Any:
     rows = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), _MOST_WORDS)]
     counts = counts[rows].T + 1e-6
     sizes = counts.sum(axis=1)
+    words = [names[row].translate(_NO_MARKUP) for row in rows]
     # pyLDAvis wants documents only for the topics' sizes, so one of each topic's size stands in.
     prepared = pyLDAvis.prepare(
-        counts / sizes[:, None], np.eye(len(slots)), sizes, [names[row] for row in rows], uses[rows],
+        counts / sizes[:, None], np.eye(len(slots)), sizes, words, uses[rows],
         mds=_place_topics, sort_topics=False, n_jobs=1,
     )  # fmt: skip
     prepared.topic_coordinates["topic_id"] = ids

@@ -1,18 +1,15 @@
-"""Posts on their way in: stored as pending, then read back in the order that they are learned."""
+"""Stored posts, read back in the order that they are learned, and what is known of their users."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
 import orjson
 
-from ..posts import Checked, IngestReport
-from .database import ERA_BITS, FAILED, PENDING, Session, to_json
-
-MOST_CHARACTERS = 2_000_000
-"""The most text that one batch holds in memory, give or take a post."""
+from ..checking import MOST_CHARACTERS
+from ..identity import short_hash
+from ..posts import Checked
+from .database import FAILED, PENDING, Session, to_json
 
 Position = tuple[str, int]
 START: Position = ("", 0)
@@ -29,10 +26,10 @@ class Rows(NamedTuple):
     extras: Sequence[dict[str, Any] | None] = ()
     states: Sequence[int] = ()
     topics: Sequence[int] = ()
+    datings: Sequence[int] = ()
 
-
-def id_hash(post_id: str) -> str:
-    return b64encode(blake2b(post_id.encode(), digest_size=12).digest()).decode()
+    def take(self, positions: Sequence[int]) -> "Rows":
+        return Rows._make([column[position] for position in positions] for column in self)
 
 
 def horizon(session: Session) -> int:
@@ -44,52 +41,7 @@ def backlog(session: Session) -> int:
     return int(session.value("SELECT posts FROM status WHERE state = ?", PENDING))
 
 
-def stage(session: Session, posts: Sequence[Checked], report: IngestReport) -> None:
-    stage_together(session, [(posts, report)])
-
-
-def stage_together(session: Session, calls: Sequence[tuple[Sequence[Checked], IngestReport]]) -> None:
-    """Several callers' posts in one set of statements, each of which may have to wait for the GIL."""
-    fresh = posts = [post for own, _ in calls for post in own]
-    if session.value("SELECT 1 FROM gone LIMIT 1"):
-        hashes = [id_hash(post.post_id) for post in posts]
-        sql = "SELECT value FROM json_each(?) CROSS JOIN gone ON id_hash = value"
-        gone = {found for (found,) in session.rows(sql, to_json(hashes))}
-        fresh = [post for post, hashed in zip(posts, hashes, strict=True) if hashed not in gone]
-    since = horizon(session) + 1
-    accepted = session.run_on(
-        "INSERT OR IGNORE INTO post (era, post_id, user_id, posted_at, local_day, text, extra) "
-        f"SELECT {since >> ERA_BITS}, column1, nullif(column2, ''), column3, "
-        "nullif(column4, substr(column3, 1, 10)), column5, nullif(column6, '') FROM ({rows})",
-        [post[:6] for post in fresh],
-    )
-    if accepted:
-        session.count({PENDING: accepted})
-        _note_names(session, fresh, since)
-    if accepted == len(posts):
-        for own, report in calls:
-            report.accepted += len(own)
-    else:
-        _report_duplicates(session, posts, [report for own, report in calls for _ in own], since)
-
-
-def _report_duplicates(session: Session, posts: Sequence[Checked], reports: Sequence[IngestReport], since: int) -> None:
-    """`reports` has the caller's report for each post."""
-    new = set(orjson.loads(session.value("SELECT json_group_array(post_id) FROM post WHERE seq >= ?", since)))
-    for post, report in zip(posts, reports, strict=True):
-        report.accepted += post.post_id in new
-        report.duplicates += post.post_id not in new
-        new.discard(post.post_id)
-    differing = session.rows(
-        "SELECT given.key FROM json_each(?) AS given CROSS JOIN post "
-        "ON post_id = json_extract(given.value, '$[0]') WHERE text != json_extract(given.value, '$[1]')",
-        to_json([(post.post_id, post.text) for post in posts]),
-    )
-    for (index,) in differing:
-        reports[index].conflict(posts[index].place, posts[index].post_id)
-
-
-def _note_names(session: Session, posts: Sequence[Checked], since: int) -> None:
+def note_names(session: Session, posts: Sequence[Checked], since: int) -> None:
     """Record what mentions call each author, and point earlier mentions of that name at them."""
     names = {post.user_name: post.user_id for post in reversed(posts) if post.user_name and post.user_id}
     if not names or not session.run_on(
@@ -148,7 +100,7 @@ def that_fit(session: Session, seqs: list[int]) -> list[int]:
 
 def fetch(session: Session, seqs: Sequence[int]) -> Rows:
     """Those of the posts that still exist, in the order given. One step, so one wait for the GIL."""
-    columns = ("seq", "user_id", "posted_at", "day", "text", "json(extra)", "state", "coalesce(topic, 0)")
+    columns = ("seq", "user_id", "posted_at", "day", "text", "json(extra)", "state", "coalesce(topic, 0)", "dating")
     arrays = ", ".join(f"json_group_array({column})" for column in columns)
     (row,) = session.rows(f"SELECT {arrays} FROM json_each(?) CROSS JOIN post ON seq = value", to_json(seqs))
     return Rows(*map(orjson.loads, row))
@@ -158,6 +110,23 @@ def users_called(session: Session, names: Iterable[str], as_of: int) -> dict[str
     sql = "SELECT json_group_object(value, user_id) FROM json_each(?) CROSS JOIN alias ON name = value WHERE since <= ?"
     found: dict[str, str] = orjson.loads(session.value(sql, to_json(list(names)), as_of))
     return found
+
+
+def forgotten_names(session: Session, names: Iterable[str]) -> dict[str, int]:
+    """For the ids and names of forgotten users, the last post that was stored before the request."""
+    if not session.value("SELECT 1 FROM forgotten_name LIMIT 1"):
+        return {}
+    hashes = {name: short_hash(name.lower()) for name in names}
+    sql = "SELECT name_hash, until FROM json_each(?) CROSS JOIN forgotten_name ON name_hash = value"
+    until = dict(session.rows(sql, to_json(list(hashes.values()))))
+    return {name: until[hashed] for name, hashed in hashes.items() if hashed in until}
+
+
+def in_time_order(session: Session, seqs: Sequence[int]) -> list[int]:
+    """Those of the posts that still exist. Posts of one second keep their order."""
+    sql = "SELECT seq FROM json_each(?) CROSS JOIN post ON seq = value ORDER BY posted_at, key"
+    ordered: list[int] = orjson.loads(session.value(f"SELECT json_group_array(seq) FROM ({sql})", to_json(seqs)))
+    return ordered
 
 
 def supplied_links(session: Session, users: Iterable[str], each: int) -> dict[str, list[tuple[str, float]]]:

@@ -1,6 +1,5 @@
 """Copy a store while it runs."""
 
-import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -8,12 +7,13 @@ from pathlib import Path
 
 from ..errors import StorageError, StoreError
 from . import checkpoints, inbox
-from .database import FILE_NAME, connect
-from .folder import sync_folder
+from .database import FILE_NAME, Database, connect
+from .folder import sync_file, sync_folder
 
 
-def back_up(store: Path, destination: Path) -> None:
+def back_up(database: Database, destination: Path) -> None:
     """The copy is built beside its destination and renamed, so it appears whole or not at all."""
+    store = database.folder
     destination = destination.absolute()
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise StoreError(f"{destination} already exists; choose a new folder for the backup")
@@ -25,11 +25,8 @@ def back_up(store: Path, destination: Path) -> None:
         draft.mkdir(parents=True)
         # The inbox goes first: a file that leaves it is in the database by then.
         _copy(store, draft, inbox.FOLDER)
-        with (
-            closing(connect(store / FILE_NAME, "mode=ro")) as live,
-            closing(connect(draft / FILE_NAME, "mode=rwc")) as copy,
-        ):
-            live.backup(copy)
+        with database.read() as live, closing(connect(draft / FILE_NAME, "mode=rwc")) as copy:
+            live.driver.backup(copy)
             named = copy.execute("SELECT folder FROM checkpoint").fetchall()
         for (folder,) in named:
             _copy(store, draft, f"{checkpoints.FOLDER}/{folder}")
@@ -57,4 +54,4 @@ def _sync(path: Path) -> None:
         sync_folder(path)
     else:
         with path.open("r+b") as file:
-            os.fsync(file.fileno())
+            sync_file(file.fileno())

@@ -1,5 +1,6 @@
 """Connections to store.db: one that writes, and a pool that only reads."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
@@ -47,7 +48,11 @@ def to_json(value: Any) -> str:
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
     """Transactions are begun by hand: the driver's own would skip SELECT and DDL."""
-    uri = f"{path.absolute().as_uri()}?{mode}"
+    # SQLite knows neither Windows' prefix for long paths nor a host in a URI.
+    local = Path(str(path.absolute()).removeprefix("\\\\?\\"))
+    if not local.as_uri().startswith("file:///"):
+        raise StoreError(f"{path} is on a network share; keep a store on a local disk")
+    uri = f"{local.as_uri()}?{mode}"
     return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, timeout=_BUSY_SECONDS)
 
 
@@ -70,6 +75,10 @@ class Session:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+
+    @property
+    def driver(self) -> sqlite3.Connection:
+        return cast("sqlite3.Connection", self.connection.connection.driver_connection)
 
     def run(self, sql: str, *parameters: Any) -> int:
         """Execute a statement and return how many rows it changed."""
@@ -115,21 +124,46 @@ class Database:
     def __init__(self, folder: Path, *, readonly: bool) -> None:
         self.folder, self.path = folder, folder / FILE_NAME
         self._closed = False
+        self._process = os.getpid()
         self._writing = threading.RLock()
+        self._unlocked: set[sqlite3.Connection] = set()
         self._readers = self._engine(self._connect_reader)
         self._guests = self._engine(self._connect_guest)
         self._writer: Connection | None = None
         if not readonly:
             with self._plain_errors():
                 self._writer = self._engine(self._connect_writer).connect()
+            self._file = self.path.stat()
 
     @staticmethod
     def _engine(creator: Any) -> Engine:
         # Parameters are hidden, so that no error or log line quotes someone's posts.
         return create_engine("sqlite://", creator=creator, poolclass=QueuePool, max_overflow=-1, hide_parameters=True)
 
+    @property
+    def forked(self) -> bool:
+        return os.getpid() != self._process
+
+    def insist_on_own_process(self) -> None:
+        """SQLite's locks and connections do not survive a fork, and posts would be lost."""
+        if self.forked:
+            raise StoreError(
+                f"the store at {self.folder} was opened before this process forked; "
+                "open it in this process, or hand posts to its writer through an Inbox"
+            )
+
+    def _is_sealed(self) -> bool:
+        """Whether no writer has the store open, and SQLite cannot create its side files."""
+        effective = os.access in os.supports_effective_ids
+        writable = os.access(self.folder, os.W_OK, effective_ids=effective)
+        return not writable and not self.path.with_name(FILE_NAME + "-wal").exists()
+
     def _connect_reader(self) -> sqlite3.Connection:
-        connection = connect(self.path, "mode=ro")
+        if self._is_sealed():
+            connection = connect(self.path, "immutable=1")
+            self._unlocked.add(connection)
+        else:
+            connection = connect(self.path, "mode=ro")
         connection.execute("PRAGMA query_only = ON")
         return connection
 
@@ -147,6 +181,7 @@ class Database:
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
+        self.insist_on_own_process()
         if self._closed:
             raise StoreError(f"the store at {self.folder} is closed")
         try:
@@ -157,13 +192,28 @@ class Database:
     @contextmanager
     def read(self, *, guest: bool = False) -> Iterator[Session]:
         """One consistent snapshot."""
-        with self._plain_errors(), (self._guests if guest else self._readers).connect() as connection:
-            connection.exec_driver_sql("BEGIN")
-            yield Session(connection)
+        pool = self._guests if guest else self._readers
+        sealed = self._writer is None and self._is_sealed()
+        with self._plain_errors():
+            written_at = self.path.stat().st_mtime_ns if sealed else None
+            with pool.connect() as connection:
+                connection.exec_driver_sql("BEGIN")
+                session = Session(connection)
+                driver = session.driver
+                try:
+                    yield session
+                finally:
+                    # A connection to a sealed store takes no locks, and would never see a writer.
+                    if driver in self._unlocked:
+                        self._unlocked.remove(driver)
+                        connection.invalidate()
+            if sealed and self.path.stat().st_mtime_ns != written_at:
+                raise StorageError(f"a writer changed {self.path} while it was being read; ask again")
 
     @contextmanager
     def _alone(self) -> Iterator[Connection]:
         """The writer also checkpoints the WAL: older SQLite can corrupt a file if another does."""
+        self.insist_on_own_process()
         with self._writing, self._plain_errors():
             if self._writer is None:
                 raise StoreError(f"the store at {self.folder} is open read-only")
@@ -179,6 +229,9 @@ class Database:
         with self._alone() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield Session(connection)
+            # SQLite would go on committing to a file that has no name.
+            if not self.path.exists() or not os.path.samestat(self.path.stat(), self._file):
+                raise StorageError(f"{self.path} has been moved or deleted, so nothing can be stored")
 
     @contextmanager
     def peek(self) -> Iterator[Session]:
@@ -193,7 +246,13 @@ class Database:
     def rewrite(self) -> None:
         """Copy the live rows to fresh pages, which leaves no trace of deleted ones in the file."""
         with self._alone() as connection:
-            connection.exec_driver_sql("VACUUM")
+            try:
+                connection.exec_driver_sql("VACUUM")
+            except DBAPIError as error:
+                raise StorageError(
+                    f"{self.path} could not be rewritten ({error.orig}), so erased text is still in it; that needs "
+                    "its size free both beside it and in the folder for temporary files (SQLITE_TMPDIR, or TMP)"
+                ) from error
 
     def empty_wal(self, patience: float) -> bool:
         """False if a reader still needed the WAL after `patience` seconds."""

@@ -1,118 +1,220 @@
-"""Remove posts: `forget` leaves no trace of them, and `prune` keeps the history that they made."""
+"""Erase posts and users from every row. The writer then clears the files."""
 
+import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 import orjson
 
-from . import log
-from .arrivals import id_hash
+from ..identity import short_hash
+from . import arrivals, clock, log, sources
 from .database import ERA_BITS, FAILED, INTEREST_ERA_BITS, PENDING, Session, to_json
-from .labels import count_topic_posts
+from .removal import CHOSEN, choose, remove_chosen
+from .staging import AUTHOR, id_hash
+from .topic_counts import count_topic_posts
 
-_DOOMED = "(SELECT seq FROM temp.doomed)"
-
-
-def _choose(session: Session, condition: str, *parameters: object) -> None:
-    session.run("CREATE TEMP TABLE IF NOT EXISTS doomed (seq INTEGER PRIMARY KEY)")
-    session.run("DELETE FROM temp.doomed")
-    session.run(f"INSERT INTO temp.doomed SELECT seq FROM post WHERE {condition}", *parameters)
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
-def _remove(session: Session) -> int:
-    """Delete the chosen posts, keeping hashes of their ids so that no import brings them back."""
-    driver = session.connection.connection.driver_connection
-    assert driver is not None
-    driver.create_function("id_hash", 1, id_hash)
-    session.run(f"INSERT OR REPLACE INTO gone SELECT id_hash(post_id), seq FROM post WHERE seq IN {_DOOMED}")
-    session.count(dict(session.rows(f"SELECT state, -count(*) FROM post WHERE seq IN {_DOOMED} GROUP BY state")))
-    session.run(f"DELETE FROM failure WHERE post IN {_DOOMED}")
-    return session.run(f"DELETE FROM post WHERE seq IN {_DOOMED}")
+class Request(NamedTuple):
+    user: str | None
+    post_ids: Sequence[str]
+    until: int | None = None
+    """The last post that was stored when the request was left in the inbox."""
 
 
-def forget(session: Session, user: str | None, post_ids: Sequence[str]) -> int:
-    ids = to_json(post_ids)
-    _choose(
-        session,
-        "seq IN (SELECT seq FROM post WHERE user_id = ? "
-        "UNION SELECT seq FROM post WHERE post_id IN (SELECT value FROM json_each(?)))",
-        user,
-        ids,
-    )
-    days = session.rows(f"SELECT topic, day, -count(*) FROM post WHERE seq IN {_DOOMED} AND topic GROUP BY 1, 2")
-    words = {
-        word for (word,) in session.rows(f"SELECT DISTINCT value FROM post, json_each(keywords) WHERE seq IN {_DOOMED}")
-    }
-    authors = to_json(
-        [author for (author,) in session.rows(f"SELECT DISTINCT user_id FROM post WHERE seq IN {_DOOMED}")]
-    )
-    removed = _remove(session)
-    # Posts that were pruned earlier still have their tags.
-    pruned = "SELECT post FROM json_each(?) CROSS JOIN gone ON id_hash = value"
-    session.run(f"INSERT OR IGNORE INTO temp.doomed {pruned}", to_json([id_hash(post_id) for post_id in post_ids]))
-    traces = 0
-    for table, bits in (("interest", INTEREST_ERA_BITS), ("link", ERA_BITS)):
-        chosen = f"era IN (SELECT seq >> {bits} FROM temp.doomed) AND post IN {_DOOMED}"
-        if table == "interest":
-            tags = session.rows(
-                f"SELECT tag1, tag2, tag3, tag4, tag5 FROM interest WHERE {chosen} OR user_id = ?", user
-            )
-            words.update(tag for row in tags for tag in row)
-        traces += session.run(f"DELETE FROM {table} WHERE {chosen}")
-        traces += session.run(f"DELETE FROM {table} WHERE user_id = ?", user)
-    traces += session.run("DELETE FROM link WHERE other = ?", user)
-    if not removed and not traces:
-        return 0
-    _forget_authors(session, authors, user)
-    count_topic_posts(session, Counter({(topic, day): posts for topic, day, posts in days}))
-    _forget_topic_words(session, words)
+def forget(session: Session, request: Request) -> int:
+    """Returns how many stored posts were erased. Pruned ones do not count."""
+    if request.until is None:
+        request = request._replace(until=arrivals.horizon(session))
+    _choose_posts(session, request)
+    words = _column(session, f"SELECT value FROM post, json_each(keywords) WHERE seq IN {CHOSEN}")
+    names = _column(session, f"SELECT json_extract(extra, '$.user_name') FROM post WHERE seq IN {CHOSEN}")
+    post_ids = _column(session, f"SELECT post_id FROM post WHERE seq IN {CHOSEN}") | set(request.post_ids)
+    _uncount_chosen(session)
+    removed = remove_chosen(session)
+    authors = _mark_forgotten(session, request)
+    words |= _erase_history(session)
+    if request.user:
+        names |= _column(session, "SELECT name FROM alias WHERE user_id = ?", request.user)
+        _erase_references(session, request, {request.user, *names})
+        authors.add(request.user)
+    _erase_authors(session, authors, names)
+    _erase_topic_words(session, words)
+    _erase_rejections(session, request, names, post_ids)
+    # Even if no row was left, an earlier prune leaves text in free pages and in checkpoints.
     log.start_epoch(session)
-    session.put(log.ERASING, "rewrite")
+    log.set_cleanup(session, log.Cleanup.VACUUM)
     return removed
 
 
-def _forget_authors(session: Session, authors: str, user: str | None) -> None:
-    """Names and profiles go for anyone who has no post left."""
-    sql = "SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM post WHERE user_id = value)"
-    gone = to_json([user, *(author for (author,) in session.rows(sql, authors))])
-    for table in ("alias", "profile"):
-        session.run(f"DELETE FROM {table} WHERE user_id IN (SELECT value FROM json_each(?))", gone)
-    session.run(
-        "UPDATE profile SET influences = "
-        "(SELECT json_group_object(key, value) FROM json_each(influences) WHERE key != ?1) "
-        "WHERE EXISTS (SELECT 1 FROM json_each(influences) WHERE key = ?1)",
-        user,
+def _column(session: Session, sql: str, *parameters: object) -> set[str]:
+    return {value for (value,) in session.rows(sql, *parameters) if value}
+
+
+def _choose_posts(session: Session, request: Request) -> None:
+    # The inbox is taken in order, so what has come through it came before the request.
+    choose(
+        session,
+        f"post_id IN {_LISTED} OR ({AUTHOR} = ? AND (seq <= ? OR via_inbox))",
+        to_json(request.post_ids),
+        request.user,
+        request.until,
     )
 
 
-def _forget_topic_words(session: Session, words: set[str]) -> None:
-    """A topic keeps one of the forgotten posts' words only if a post that it still has uses it."""
-    in_use = "SELECT 1 FROM post WHERE topic = ? AND instr(keywords, ?) LIMIT 1"
+def _uncount_chosen(session: Session) -> None:
+    by_topic = session.rows(f"SELECT topic, day, -count(*) FROM post WHERE seq IN {CHOSEN} AND topic GROUP BY 1, 2")
+    count_topic_posts(session, Counter({(topic, day): posts for topic, day, posts in by_topic}))
+    by_day = session.rows(
+        f"SELECT day, dating, -count(*) FROM post WHERE seq IN {CHOSEN} AND state NOT IN (?, ?) GROUP BY 1, 2",
+        PENDING,
+        FAILED,
+    )
+    clock.count_posts(session, {(day, dating): posts for day, dating, posts in by_day})
+
+
+def _mark_forgotten(session: Session, request: Request) -> set[str]:
+    """Add the pruned posts to the chosen ones, and return the authors of them all."""
+    hashes = to_json([id_hash(post_id) for post_id in request.post_ids])
+    # A notice to delete a post may overtake the post.
+    session.run("INSERT OR IGNORE INTO gone (id_hash, post, forgotten) SELECT value, 0, 1 FROM json_each(?)", hashes)
+    session.run(
+        f"INSERT OR IGNORE INTO temp.chosen SELECT post FROM gone WHERE post AND (author = ? OR id_hash IN {_LISTED})",
+        request.user,
+        hashes,
+    )
+    authors = _column(session, f"SELECT author FROM gone WHERE post IN {CHOSEN}")
+    session.run(f"UPDATE gone SET author = NULL, forgotten = 1 WHERE post IN {CHOSEN}")
+    return authors
+
+
+def _erase_history(session: Session) -> set[str]:
+    """Delete the tags and links that the chosen posts made, and return the words among them."""
+    tagged = f"era IN (SELECT seq >> {INTEREST_ERA_BITS} FROM temp.chosen) AND post IN {CHOSEN}"
+    tags = session.rows(f"SELECT tag1, tag2, tag3, tag4, tag5 FROM interest WHERE {tagged}")
+    words = {tag for row in tags for tag in row}
+    words |= _column(session, f"SELECT word FROM pruned_word WHERE post IN {CHOSEN}")
+    session.run(f"DELETE FROM interest WHERE {tagged}")
+    session.run(f"DELETE FROM link WHERE era IN (SELECT seq >> {ERA_BITS} FROM temp.chosen) AND post IN {CHOSEN}")
+    session.run(f"DELETE FROM pruned_word WHERE post IN {CHOSEN}")
+    return words
+
+
+def _erase_references(session: Session, request: Request, names: Collection[str]) -> None:
+    """Take a user out of what others' posts say of them beside their text, and out of the graph."""
+    # One user's name may be another's id.
+    names = {name for name in names if name == request.user or not _has_posts(session, name)}
+    listed = to_json(list(names))
+    later = "SELECT seq FROM post WHERE seq > ? AND NOT via_inbox"
+    session.run(
+        f"DELETE FROM link WHERE (user_id IN {_LISTED} OR other IN {_LISTED}) AND post NOT IN ({later})",
+        listed,
+        listed,
+        request.until,
+    )
+    # A rebuilt model would otherwise find the ties again in other people's texts.
+    last = session.value("SELECT max(seq) FROM post WHERE seq <= ? OR via_inbox", request.until) or 0
+    session.run_on(
+        "INSERT OR REPLACE INTO forgotten_name (name_hash, until) {rows}",
+        [(short_hash(name.lower()), last) for name in names],
+    )
+    referring = session.rows(
+        "SELECT seq, extra, text FROM post WHERE (seq <= ? OR via_inbox) AND extra IS NOT NULL "
+        f"AND EXISTS (SELECT 1 FROM json_tree(extra) WHERE atom IN {_LISTED})",
+        request.until,
+        listed,
+    )
+    for seq, packed, text in referring:
+        extra = orjson.loads(packed)
+        if extra.get("reply_to_user") in names:
+            del extra["reply_to_user"]
+        if "mentions" in extra:
+            extra["mentions"] = [name for name in extra["mentions"] if name not in names or name in text]
+        session.run("UPDATE post SET extra = ? WHERE seq = ?", to_json(extra), seq)
+
+
+def _has_posts(session: Session, user: str) -> bool:
+    sql = "SELECT 1 FROM post WHERE user_id = ?1 UNION ALL SELECT 1 FROM interest WHERE user_id = ?1"
+    return bool(session.value(sql, user))
+
+
+def _erase_authors(session: Session, authors: set[str], names: set[str]) -> None:
+    """An author with no post left goes altogether. The rest lose what those posts alone said."""
+    affected = to_json(list(authors))
+    with_pruned_posts = _column(session, f"SELECT author FROM gone WHERE author IN {_LISTED}", affected)
+    departed = to_json([user for user in authors - with_pruned_posts if not _has_posts(session, user)])
+    session.run(f"DELETE FROM alias WHERE user_id IN {_LISTED}", departed)
+    session.run(
+        f"DELETE FROM alias WHERE user_id IN {_LISTED} AND name IN {_LISTED} AND NOT EXISTS (SELECT 1 FROM post "
+        "WHERE post.user_id = alias.user_id AND alias.name = json_extract(extra, '$.user_name'))",
+        to_json(list(authors - with_pruned_posts)),
+        to_json(list(names)),
+    )
+    # A shared hashtag ties a later post to the author who used it before.
+    session.run(
+        f"DELETE FROM link WHERE relation IN ('hashtag', 'link') AND (user_id IN {_LISTED} OR other IN {_LISTED})",
+        departed,
+        departed,
+    )
+    # The rebuilt model writes the profiles of those who still have posts in the window.
+    session.run(f"DELETE FROM profile WHERE user_id IN {_LISTED}", affected)
+    session.run(
+        "UPDATE profile SET influences = (SELECT json_group_object(key, value) FROM json_each(influences) "
+        f"WHERE key NOT IN {_LISTED}) WHERE EXISTS (SELECT 1 FROM json_each(influences) WHERE key IN {_LISTED})",
+        departed,
+        departed,
+    )
+
+
+def _erase_topic_words(session: Session, words: set[str]) -> None:
+    """Topics lose the words that only the forgotten posts used."""
+    unused = words & _column(session, "SELECT word FROM topic_words")
+    unused -= _column(session, f"SELECT word FROM pruned_word WHERE word IN {_LISTED}", to_json(list(unused)))
+    # Tags speak for the posts that version 0.1.0 pruned, which left no witnesses.
+    tags = "SELECT json_array(tag1, tag2, tag3, tag4, tag5) FROM interest"
+    for sql in ("SELECT keywords FROM post", tags):
+        with session.connection.exec_driver_sql(sql) as rows:
+            for (used,) in rows:
+                if not unused:
+                    break
+                unused.difference_update(orjson.loads(used))
     for topic, *columns in session.rows("SELECT id, words, weights FROM topic"):
-        pairs = list(zip(*map(orjson.loads, columns), strict=True))
-        kept = [p for p in pairs if p[0] not in words or session.value(in_use, topic, to_json(p[0]))]
-        if len(kept) < len(pairs):
+        weights = dict(zip(*map(orjson.loads, columns), strict=True))
+        kept = {word: weight for word, weight in weights.items() if word not in unused}
+        if len(kept) < len(weights):
             sql = "UPDATE topic SET words = ?, weights = ? WHERE id = ?"
-            session.run(sql, to_json([p[0] for p in kept]), to_json([p[1] for p in kept]), topic)
+            session.run(sql, to_json(list(kept)), to_json(list(kept.values())), topic)
     session.run("DELETE FROM topic WHERE posts = 0 AND name IS NULL")
 
 
-def prune(session: Session, before: str, *, by_day: bool, window: int) -> int:
-    """Posts that still await a label are kept, since they have made no history yet."""
-    _choose(session, f"{'day' if by_day else 'posted_at'} < ? AND state NOT IN (?, ?)", before, PENDING, FAILED)
-    session.run(
-        "UPDATE topic SET pruned_first_at = min(coalesce(pruned_first_at, first), first), "
-        "pruned_last_at = max(coalesce(pruned_last_at, last), last) FROM ("
-        "  SELECT topic AS pruned, min(posted_at) AS first, max(posted_at) AS last "
-        f"  FROM post WHERE seq IN {_DOOMED} GROUP BY 1"
-        ") WHERE id = pruned"
-    )
-    removed = _remove(session)
-    replayable = len(
-        [seq for c in log.checkpoints(session)[-1:] for b in log.batches_after(session, c.batch) for seq in b.seqs]
-    )
-    needed = to_json(log.latest_posts(session, window + replayable))
-    if session.value(f"SELECT 1 FROM json_each(?) WHERE value IN {_DOOMED} LIMIT 1", needed):
-        log.start_epoch(session)
-        session.put(log.ERASING, "rewrite" if session.get(log.ERASING) else "rebuild")
-    return removed
+def _erase_rejections(session: Session, request: Request, names: set[str], post_ids: set[str]) -> None:
+    own_names = {request.user, *names} if request.user else set()
+    names_one = finder({*own_names, *request.post_ids})
+    erased = []
+    for rejection, post_id, author, said in sources.rejection_owners(session):
+        if post_id is None and author is None:
+            # The row could not be read, so only its characters can show whose it is.
+            is_theirs = names_one(said)
+        elif author is None:
+            is_theirs = post_id in post_ids
+        else:
+            is_theirs = author in own_names or post_id in request.post_ids
+        if is_theirs:
+            erased.append(rejection)
+    sources.erase_rejections(session, erased)
+
+
+def finder(values: Collection[str]) -> Callable[[str], bool]:
+    """Tests whether raw JSON or CSV has one of the values as a whole cell."""
+    spellings = {*values, *(json.dumps(value)[1:-1] for value in values)}
+    separators = re.compile(r"""["',;|:{}\[\]\t\n]""")
+    with_separators = [spelling for spelling in spellings if separators.search(spelling)]
+
+    def holds_one(raw: str) -> bool:
+        cells = (cell.strip() for cell in separators.split(raw))
+        return not spellings.isdisjoint(cells) or any(spelling in raw for spelling in with_separators)
+
+    return holds_one

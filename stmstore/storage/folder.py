@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any
 
 from ..errors import StorageError, StoreError, StoreLockedError
 from .database import FILE_NAME, Session, connect
+from .staging import note_contents_of_first_format
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 _APPLICATION_ID = int.from_bytes(b"STMS")
 _LOCK_NAME = "writer.lock"
 _OLDEST_SQLITE = (3, 35)
@@ -21,12 +23,22 @@ _HALF_LIVES_KEPT = 40
 _migrating = threading.Lock()
 
 
+def sync_file(handle: int) -> None:
+    if sys.platform == "darwin":
+        # There, fsync leaves the data in the drive's cache.
+        import fcntl
+
+        fcntl.fcntl(handle, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(handle)
+
+
 def sync_folder(folder: Path) -> None:
-    """Make a folder's entries durable. Windows has no such call, and needs none."""
+    """Make a folder's entries durable. Windows has no such call."""
     if os.name != "nt":
         handle = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(handle)
+            sync_file(handle)
         finally:
             os.close(handle)
 
@@ -35,7 +47,15 @@ def write_durably(path: Path, *parts: Any) -> None:
     with path.open("wb") as file:
         file.writelines(parts)
         file.flush()
-        os.fsync(file.fileno())
+        sync_file(file.fileno())
+
+
+def insist_outside_stores(output: Path) -> None:
+    """Refuse to write over a file of any store."""
+    for path in (output.resolve(), *output.resolve().parents[:3]):
+        belongs = path.name.startswith(FILE_NAME) or path.name in (_LOCK_NAME, "checkpoints", "inbox")
+        if belongs and (path.parent / FILE_NAME).is_file():
+            raise StoreError(f"writing {output} would overwrite part of the store {path.parent}; choose another name")
 
 
 def revision_of(folder: Path) -> str | None:
@@ -71,7 +91,7 @@ def _read_revision(folder: Path, names: set[str]) -> str | None:
     raise StoreError(f"{folder} is not a store: its {FILE_NAME} belongs to another program")
 
 
-def lock_for_writing(folder: Path) -> Any:
+def lock_for_writing(folder: Path, patience: float = 0) -> Any:
     """Create the folder if need be, and return the held lock."""
     from filelock import FileLock, Timeout
 
@@ -80,7 +100,7 @@ def lock_for_writing(folder: Path) -> Any:
             folder.mkdir(parents=True, exist_ok=True)
             sync_folder(folder.parent)
         lock = FileLock(folder / _LOCK_NAME, thread_local=False)
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=patience)
     except Timeout:
         raise StoreLockedError(
             f"{folder} already has a writer; open it with readonly=True, or hand it posts through an Inbox"
@@ -93,17 +113,26 @@ def lock_for_writing(folder: Path) -> Any:
 def migrations_folder() -> Path:
     """Inside the package in a wheel; beside it in a checkout."""
     package = Path(__file__).parent.parent
-    return next(path for path in (package / "migrations", package.parent / "migrations") if path.is_dir())
+    for path in (package / "migrations", package.parent / "migrations"):
+        # In a frozen app, the folder beside the package may hold the host's own migrations.
+        if (path / "versions" / "0001_first_schema.py").is_file():
+            return path
+    raise StoreError(f"stmstore's migrations are missing from {package}; bundle its data files with the app")
 
 
 def upgrade(session: Session) -> None:
+    """Create the schema, or bring it up to date, inside the session's transaction."""
     from alembic import command
     from alembic.config import Config
 
+    created = session.value("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
+    before = session.value("SELECT version_num FROM alembic_version") if created else None
     config = Config(attributes={"connection": session.connection})
     config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     with _migrating:
         command.upgrade(config, "head")
+    if before == "0001":
+        note_contents_of_first_format(session)
     session.run(f"PRAGMA application_id = {_APPLICATION_ID}")
 
 

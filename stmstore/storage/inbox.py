@@ -1,7 +1,6 @@
 """Messages that other processes leave for the writer, one durable file each."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from secrets import token_hex
 from time import time_ns
@@ -14,6 +13,10 @@ from .folder import sync_folder, write_durably
 
 FOLDER = "inbox"
 _SUFFIX = ".json"
+# Version 0.1.0 set damaged files aside under this ending.
+_DAMAGED = ".damaged"
+# A living process renames its draft within moments.
+_DRAFT_SECONDS = 10
 
 
 def leave(store: Path, message: dict[str, Any]) -> Path:
@@ -36,17 +39,28 @@ def waiting(store: Path) -> list[Path]:
     """Oldest first."""
     folder = store / FOLDER
     names = os.listdir(folder) if folder.exists() else []
-    return [folder / name for name in sorted(names) if name.endswith(_SUFFIX)]
+    return [folder / name for name in sorted(names) if name.endswith((_SUFFIX, _DAMAGED))]
 
 
-def messages(paths: list[Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A damaged file is renamed and left for a person, so that it does not block the rest."""
-    for path in paths:
-        try:
-            yield path, orjson.loads(path.read_bytes())
-        except orjson.JSONDecodeError:
-            path.replace(path.with_suffix(".damaged"))
+def read(path: Path) -> dict[str, Any] | None:
+    """None if the file is damaged."""
+    try:
+        message = orjson.loads(path.read_bytes())
+    except orjson.JSONDecodeError:
+        return None
+    return message if isinstance(message, dict) and message.keys() & {"posts", "forget"} else None
 
 
-def damaged(store: Path) -> list[Path]:
-    return sorted(store.glob(f"{FOLDER}/*.damaged"))
+def remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot remove {path}: {error.strerror}") from error
+
+
+def remove_abandoned_drafts(store: Path) -> None:
+    """A process that died while it wrote one was never told that its posts were taken."""
+    cutoff = f"{time_ns() - _DRAFT_SECONDS * 10**9:020d}"
+    for path in store.glob(f"{FOLDER}/*.draft"):
+        if path.name < cutoff:
+            remove(path)

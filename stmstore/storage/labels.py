@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from ..bags import Array, Bags, Terms
+from ..posts import Dating
 from ..times import day_number
+from . import clock
 from .arrivals import Rows, save_links
 from .database import ERA_BITS, INTEREST_ERA_BITS, LABELLED, NO_KEYWORDS, PENDING, Session, to_json
-
-_STRAY_GAP_DAYS = 30
-_MOST_STRAYS = 20
+from .topic_counts import count_topic_posts
 
 
 class Outcome(NamedTuple):
@@ -58,6 +57,8 @@ def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
     if before[LABELLED]:
         moves.subtract(zip((rows.topics[i] for i in picked), days, strict=True))
     count_topic_posts(session, moves)
+    dated = zip(rows.days, rows.datings, rows.states, strict=True)
+    clock.count_posts(session, Counter((day, dating) for day, dating, state in dated if state == PENDING))
     if any(rows.users):
         _save_interests(session, rows, outcome, picked)
         _save_links(session, rows, outcome.links)
@@ -72,9 +73,15 @@ def _save_interests(session: Session, rows: Rows, outcome: Outcome, picked: list
     weights = (roots << 12 * np.arange(roots.shape[1])).sum(axis=1).tolist()
     tags = np.where(roots > 0, outcome.tags, "").tolist()
     signed = [i for i in picked if rows.users[i]]
+    days = list(map(day_number, rows.days))
+    untimed = [i for i in signed if rows.datings[i] == Dating.MISSING]
+    for index, day in zip(untimed, clock.likely_days(session, [rows.seqs[i] for i in untimed]), strict=True):
+        days[index] = min(days[index], day)
     session.run_on(
-        "INSERT OR REPLACE INTO interest {rows}",
-        [(*key(i), day_number(rows.days[i]), leading[i], weights[i], *tags[i]) for i in signed if leading[i]],
+        "INSERT INTO interest {rows} ON CONFLICT DO UPDATE SET day = min(day, excluded.day), "
+        "(topic, weights, tag1, tag2, tag3, tag4, tag5) = (excluded.topic, excluded.weights, "
+        "excluded.tag1, excluded.tag2, excluded.tag3, excluded.tag4, excluded.tag5)",
+        [(*key(i), days[i], leading[i], weights[i], *tags[i]) for i in signed if leading[i]],
     )
     session.run_on(
         "DELETE FROM interest WHERE (era, user_id, post) IN (SELECT * FROM ({rows}))",
@@ -95,44 +102,11 @@ def _save_links(session: Session, rows: Rows, links: Sequence[tuple[int, str, st
     )
 
 
-def count_topic_posts(session: Session, moves: Mapping[tuple[int, str], int]) -> None:
-    """Apply changes in the number of posts of each (topic, day)."""
-    by_day = Counter({key: posts for key, posts in moves.items() if key[0] and posts})
-    by_topic: Counter[int] = Counter()
-    for (topic, day), posts in list(by_day.items()):
-        by_day[0, day] += posts
-        by_topic[topic] += posts
-    add = "ON CONFLICT DO UPDATE SET posts = posts + excluded.posts"
-    session.run_on(f"INSERT INTO topic_day {{rows}} {add}", [(*key, posts) for key, posts in by_day.items()])
-    session.run_on(f"INSERT INTO topic (id, posts) {{rows}} {add}", list(by_topic.items()))
-    if min(by_day.values(), default=1) <= 0:
-        session.run("DELETE FROM topic_day WHERE posts = 0")
-    _set_clock(session)
-
-
-def _set_clock(session: Session) -> None:
-    """Now is the latest day, unless a few strays or days yet to come lie far beyond the rest."""
-    total = session.value("SELECT sum(posts) FROM topic") or 0
-    tomorrow = day_number(datetime.now(UTC).date().isoformat()) + 1
-    today = later = 0
-    sql = "SELECT day, posts FROM topic_day WHERE topic = 0 ORDER BY day DESC"
-    with session.connection.exec_driver_sql(sql) as days:
-        previous = None
-        for written, posts in days:
-            day = day_number(written)
-            if previous is None or previous - day > _STRAY_GAP_DAYS:
-                today = day
-            previous, later = day, later + posts
-            few = later <= min(max(1, total // 200), _MOST_STRAYS)
-            if 2 * later >= total or not (few or day > tomorrow + _STRAY_GAP_DAYS):
-                break
-    session.run("UPDATE clock SET today = ?1 WHERE today != ?1", today)
-
-
 def save_topics(session: Session, words: Mapping[int, Sequence[tuple[str, float]]], retired: Iterable[int]) -> None:
     session.run_on(
         "INSERT INTO topic (id, words, weights) {rows} "
-        "ON CONFLICT DO UPDATE SET words = excluded.words, weights = excluded.weights",
+        # Under the paper preset, an id whose posts were all removed comes back into use.
+        "ON CONFLICT DO UPDATE SET words = excluded.words, weights = excluded.weights, retired = 0",
         [
             (topic, to_json([word for word, _ in pairs]), to_json([weight for _, weight in pairs]))
             for topic, pairs in words.items()

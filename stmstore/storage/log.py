@@ -3,15 +3,13 @@
 import zlib
 from array import array
 from collections.abc import Sequence
+from enum import StrEnum
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import orjson
 
 from .database import Session, to_json
-
-ERASING = "erasing"
-"""The meta key that names the next step of a `forget` or `prune` that has not finished."""
 
 _CHECKPOINTS_KEPT = 2
 
@@ -38,6 +36,8 @@ class Progress(NamedTuple):
     next_topic: int = 1
     batch: int = 0
     epoch: int = 0
+    mature: bool = False
+    """Whether the refits of a young store are over. A larger window does not bring them back."""
 
 
 def progress(session: Session) -> Progress:
@@ -48,6 +48,23 @@ def save_progress(session: Session, now: Progress) -> None:
     session.put("progress", now._asdict())
 
 
+class Cleanup(StrEnum):
+    """The next step of a `forget` or `prune` that has not finished."""
+
+    REBUILD_MODEL = "rebuild"
+    VACUUM = "rewrite"
+    TRUNCATE_WAL = "empty the WAL"
+
+
+def cleanup(session: Session) -> Cleanup | None:
+    step = session.get("erasing")
+    return Cleanup(step) if step else None
+
+
+def set_cleanup(session: Session, step: Cleanup | None) -> None:
+    session.put("erasing", step)
+
+
 def _pack(seqs: Sequence[int]) -> bytes:
     return zlib.compress(orjson.dumps([b - a for a, b in pairwise([0, *seqs])]), 1)
 
@@ -56,8 +73,16 @@ def _unpack(packed: bytes) -> list[int]:
     return list(accumulate(orjson.loads(zlib.decompress(packed))))
 
 
-def append(session: Session, batch: Logged) -> None:
-    session.run("INSERT INTO batch VALUES (?, ?, ?, ?)", batch.id, _pack(batch.seqs), batch.horizon, batch.digest)
+def append(session: Session, batch: Logged, unlearned: Sequence[int]) -> None:
+    """`unlearned` are the batch's posts that were labelled but kept out of the window."""
+    session.run(
+        "INSERT INTO batch (id, posts, horizon, digest, unlearned) VALUES (?, ?, ?, ?, ?)",
+        batch.id,
+        _pack(batch.seqs),
+        batch.horizon,
+        batch.digest,
+        _pack(unlearned) if unlearned else None,
+    )
 
 
 def batches_after(session: Session, batch: int) -> list[Logged]:
@@ -68,9 +93,10 @@ def batches_after(session: Session, batch: int) -> list[Logged]:
 def latest_posts(session: Session, limit: int) -> list[int]:
     """The last posts learned, oldest first. Some may have been removed since."""
     seqs = array("q")
-    with session.connection.exec_driver_sql("SELECT posts FROM batch ORDER BY id DESC") as batches:
-        for (packed,) in batches:
-            seqs.extend(reversed(_unpack(packed)))
+    with session.connection.exec_driver_sql("SELECT posts, unlearned FROM batch ORDER BY id DESC") as batches:
+        for posts, unlearned in batches:
+            left_out = set(_unpack(unlearned)) if unlearned else ()
+            seqs.extend(seq for seq in reversed(_unpack(posts)) if seq not in left_out)
             if len(seqs) >= limit:
                 break
     return seqs[:limit].tolist()[::-1]

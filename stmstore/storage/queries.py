@@ -4,19 +4,20 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
+from itertools import chain, count
+from operator import itemgetter
 from typing import Any
 
 import orjson
 from sqlalchemy.exc import DBAPIError
 
 from ..errors import QueryError, SettingsError
+from ..posts import Dating
 from ..results import LabelledPost, Neighbour, Results, Status, Tag, Topic
 from ..times import place_in_time
-from . import log
+from . import clock, log, sources
 from .database import Database, Parameters, Session, to_json
-
-SOURCE = "source:"
-"""The prefix of the meta keys that hold each source's cursor and health."""
+from .staging import AUTHOR
 
 TAG_HISTORY = (
     "SELECT day, tag, topic_id, weight, posts FROM user_tag_history WHERE user_id = ? ORDER BY day, weight DESC"
@@ -54,7 +55,20 @@ class Row(tuple[Any, ...]):
 
 
 def row_type(columns: Iterable[str]) -> type[Row]:
-    return type("Row", (Row,), {"_fields": tuple(columns), "__slots__": ()})
+    names = tuple(columns)
+    members: dict[str, Any] = {"_fields": names, "__slots__": ()}
+    # A tuple's own methods would hide these columns.
+    members |= {name: property(itemgetter(name)) for name in ("count", "index") if name in names}
+    return type("Row", (Row,), members)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """A name that comes again gains a number, as it would in a view: id, id:1."""
+    found: dict[str, None] = {}
+    for name in names:
+        spellings = chain([name], (f"{name}:{number}" for number in count(1)))
+        found[next(spelling for spelling in spellings if spelling not in found)] = None
+    return list(found)
 
 
 def _bindable(value: Any) -> Any:
@@ -67,9 +81,15 @@ def _bindable(value: Any) -> Any:
 
 
 @contextmanager
-def stream_sql(database: Database, sql: str, parameters: Parameters) -> Iterator[tuple[list[str], Iterator[Any]]]:
+def stream_sql(
+    database: Database, sql: str, parameters: Parameters | None
+) -> Iterator[tuple[list[str], Iterator[Any]]]:
     """A caller's own statement: its column names, and its rows as they come."""
-    if isinstance(parameters, str):
+    if parameters is None:
+        parameters = ()
+    if not isinstance(sql, str):
+        raise QueryError(f"a statement is text, not a {type(sql).__name__}")
+    if isinstance(parameters, str) or not isinstance(parameters, Iterable):
         raise QueryError("parameters must be a list or a mapping, such as ['alice']")
     if isinstance(parameters, Mapping):
         bound: Any = {name: _bindable(value) for name, value in parameters.items()}
@@ -79,7 +99,7 @@ def stream_sql(database: Database, sql: str, parameters: Parameters) -> Iterator
         cursor = session.connection.connection.cursor()
         try:
             cursor.execute(sql, bound)
-            yield [column[0] for column in cursor.description or ()], iter(cursor)  # type: ignore[call-overload]
+            yield _distinct(column[0] for column in cursor.description or ()), iter(cursor)  # type: ignore[call-overload]
         except (DBAPIError, sqlite3.Error, sqlite3.Warning, OverflowError, UnicodeEncodeError) as error:
             writes = any(sign in str(error) for sign in ("readonly", "authoriz", "is a view", "within a transaction"))
             raise QueryError(f"sql only reads: {error}" if writes else f"SQL error: {error}") from None
@@ -87,7 +107,7 @@ def stream_sql(database: Database, sql: str, parameters: Parameters) -> Iterator
             cursor.close()
 
 
-def run_sql(database: Database, sql: str, parameters: Parameters) -> Results[Row]:
+def run_sql(database: Database, sql: str, parameters: Parameters | None) -> Results[Row]:
     with stream_sql(database, sql, parameters) as (columns, rows):
         return Results(columns, map(row_type(columns), rows))
 
@@ -113,7 +133,9 @@ def user_id(session: Session, user: str) -> str:
 
 def insist_on_id(session: Session, user: str | None) -> None:
     """Names change hands, so nobody is erased by name."""
-    if user and (known := user_id(session, user)) != user:
+    if not user or (known := user_id(session, user)) == user:
+        return
+    if not session.value(f"SELECT 1 FROM post WHERE {AUTHOR} = ? LIMIT 1", user):
         raise SettingsError(f"forget takes an id, and {user} is the name of the user whose id is {known}")
 
 
@@ -141,18 +163,33 @@ def recent_interests(session: Session, user: str) -> Sequence[tuple[str, int, st
     return session.rows(f"{select} era >= ?1 UNION ALL {select} +era < ?1 AND user_id = ?2", era, user)
 
 
-def today(session: Session) -> str | None:
-    day = session.value("SELECT today FROM clock WHERE EXISTS (SELECT 1 FROM topic_day)")
-    return None if day is None else (date(1970, 1, 1) + timedelta(day)).isoformat()
-
-
 def latest_labelled(session: Session, limit: int) -> Sequence[tuple[str, int, str, str | None]]:
-    """(day, topic, keywords, user) of the latest posts up to the stream's own date, oldest first."""
-    sql = (
-        "SELECT day, topic, keywords, user_id FROM json_each(?) CROSS JOIN post ON seq = value "
-        "WHERE topic AND day <= ? ORDER BY posted_at, seq"
+    """(day, topic, keywords, user) of the stream's latest posts by time, oldest first."""
+    today = clock.today(session)
+    if today is None:
+        return []
+    by_carried_times, _ = clock.goes_by_carried_times(session)
+    last_dating = Dating.ARRIVAL if by_carried_times else Dating.FUTURE
+    between = (
+        "FROM post WHERE topic IN (SELECT id FROM topic) AND posted_at BETWEEN ? AND ? AND day <= ? AND dating <= ?"
     )
-    return session.rows(sql, to_json(log.latest_posts(session, limit)), today(session))
+    end = session.value(
+        "SELECT max((SELECT max(posted_at) FROM post WHERE topic = topic.id AND posted_at < date(?, '+2 days'))) "
+        "FROM topic",
+        today,
+    )
+    if end is None:
+        return []
+    # No index has posts by time alone, so the span doubles until it holds enough of them.
+    span = timedelta(minutes=1)
+    while True:
+        start = place_in_time(datetime.fromisoformat(end) - span, None)[0]
+        bounds = (start, end, today, int(last_dating), limit)
+        if start < "1900" or session.value(f"SELECT count(*) FROM (SELECT 1 {between} LIMIT ?)", *bounds) == limit:
+            break
+        span *= 2
+    sql = f"SELECT day, topic, keywords, user_id {between} ORDER BY posted_at DESC, seq DESC LIMIT ?"
+    return session.rows(sql, *bounds)[::-1]
 
 
 def labelled_posts(session: Session, seqs: Sequence[int]) -> Results[LabelledPost]:
@@ -167,11 +204,21 @@ def labelled_posts(session: Session, seqs: Sequence[int]) -> Results[LabelledPos
 def status(session: Session, inbox_files: int) -> Status:
     counts = [posts for (posts,) in session.rows("SELECT posts FROM status ORDER BY state")]
     by_retired = dict(session.rows("SELECT retired, count(*) FROM topic GROUP BY 1"))
-    sources = session.rows("SELECT key, json_remove(value, '$.cursor') FROM meta WHERE key GLOB ?", SOURCE + "*")
     pending, labelled, no_keywords, failed = counts
     return Status(
-        sum(counts), pending, labelled, no_keywords, failed, by_retired.get(0, 0), by_retired.get(1, 0),
-        today(session), log.progress(session).batch, session.value("SELECT coalesce(max(batch), 0) FROM checkpoint"),
-        inbox_files, {key.removeprefix(SOURCE): orjson.loads(health) for key, health in sources},
-        session.get("settings"),
-    )  # fmt: skip
+        posts=sum(counts),
+        pending=pending,
+        labelled=labelled,
+        no_keywords=no_keywords,
+        failed=failed,
+        topics=by_retired.get(0, 0),
+        retired_topics=by_retired.get(1, 0),
+        today=clock.today(session),
+        batches=log.progress(session).batch,
+        checkpointed_batches=session.value("SELECT coalesce(max(batch), 0) FROM checkpoint"),
+        inbox_files=inbox_files,
+        sources=sources.health(session),
+        settings=session.get("settings"),
+        rejected=session.value("SELECT count(*) FROM rejections"),
+        erasing=log.cleanup(session) in (log.Cleanup.VACUUM, log.Cleanup.TRUNCATE_WAL),
+    )

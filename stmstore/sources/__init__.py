@@ -1,0 +1,1 @@
+"""What `follow` polls: growing files, a SQL table, or any function."""
