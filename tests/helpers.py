@@ -53,3 +53,22 @@ def planted(subjects, posts, seed=0, length=6, first=0, day="2024-01-01", users=
 def subjects_and_topics(store):
     rows = store.sql("SELECT post_id, topic_id FROM posts")
     return [post_id.split("-")[0] for post_id, _ in rows], [topic for _, topic in rows]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def files_holding(folder, secret):
+    """Checkpoints spell small arrays in hex, and keywords are in lower case."""
+    spellings = {secret.encode(), secret.lower().encode(), secret.encode().hex().encode()}
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [path.name for path in files if any(spelling in path.read_bytes() for spelling in spellings)]
+
+
+def labelled(store, posts):
+    """Wait until exactly this many posts have labels."""
+    wait_until(lambda: store.status().labelled >= posts)
+    assert store.status().posts == posts

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stmstore import JointTopicModel, KeywordExtractor, UserGraphTopicModel, evaluation
 
-from helpers import planted
+from helpers import POSTS, planted
 
 FRAME = pandas.DataFrame(planted(list("abcd"), 400))
 TEXTS, CLASSES = FRAME["text"], FRAME["id"].str[0]
@@ -67,3 +67,27 @@ def test_measures_on_cases_worked_by_hand():
     assert evaluation.precision_at(2, [["a", "c"]] * 4, documents) == 0.375
     assert evaluation.h_score(np.eye(2)[[0, 0, 1, 1]], "xxyy") == 0
     assert evaluation.h_score(np.eye(2)[[0, 1, 0, 1]], "xxyy") == pytest.approx(2)
+
+
+def test_a_matrixs_counts_are_learned():
+    counts = np.ones((30, 300), int)
+    counts[:, 250:] = 50
+    model = JointTopicModel(2, effort=0.02).fit(counts)
+    assert all(int(word) >= 250 for words in model.top_words() for word in words)
+    short = JointTopicModel(1).fit(np.array([[1, 4, 0]] * 10)).components_[0]
+    assert short[1] > 3 * short[0] > 30 * short[2]
+
+
+def test_a_pipeline_names_its_output_and_takes_a_column():
+    texts = np.array([[post.text] for post in POSTS[:200]])
+    pipeline = make_pipeline(KeywordExtractor(), JointTopicModel(3)).set_output(transform="pandas")
+    assert list(pipeline.fit_transform(texts).columns) == list(pipeline.get_feature_names_out())
+    assert JointTopicModel(3).fit_transform(texts).shape == (200, 3)
+
+
+def test_no_markup_reaches_pyldavis(store):
+    pyldavis = pytest.importorskip("pyLDAvis")
+    store.ingest([*POSTS[:100], *(f"火锅{n} #&lt;/script&gt;marker#" for n in range(30))])
+    page = pyldavis.prepared_data_to_html(store.to_pyldavis())
+    assert "marker" in page
+    assert "</script>marker" not in page

@@ -10,7 +10,7 @@ import pytest
 
 from stmstore import StorageError, Store
 from stmstore.ingest import sideline
-from stmstore.storage import arrivals, labels
+from stmstore.storage import labels, staging
 
 from helpers import POSTS, cli, column, json_lines, planted, python
 from views import dump
@@ -85,7 +85,7 @@ def test_a_broken_input_does_not_hide_that_its_posts_were_not_stored(tmp_path):
 @pytest.mark.parametrize(
     ("owner", "name", "call", "presses"),
     [
-        (arrivals, "stage", 0, 1),
+        (staging, "stage", 0, 1),
         (labels, "save_labels", 3, 1),
         (labels, "save_labels", 3, 3),
         *((threading.Thread, "start", call, 1) for call in range(3)),

@@ -13,12 +13,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from stmstore import BacklogFullError, Inbox, Post, SqlSource, Store, StoreError
 from stmstore.text import keywords
 
-from helpers import POSTS, cli, column, json_lines, python, wait_until
-
-
-def labelled(store, posts):
-    wait_until(lambda: store.status().labelled >= posts)
-    assert store.status().posts == posts
+from helpers import POSTS, cli, column, json_lines, labelled, python, wait_until
 
 
 def test_submits_from_many_threads_reach_the_callback_once(store):

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stmstore import InputError, KeywordExtractor, Post, Store, read_posts
-from stmstore.times import read_time
+from stmstore.time_formats import read_time
 
 from helpers import POSTS, column, json_lines
 from views import dump

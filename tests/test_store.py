@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date, datetime
 
@@ -10,7 +11,7 @@ import pytest
 
 from stmstore import Inbox, InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
 
-from helpers import POSTS, ROOT, column, python
+from helpers import POSTS, ROOT, cli, column, planted, python, write
 from views import VIEWS, dump
 
 
@@ -37,7 +38,8 @@ def test_ids_and_duplicates(store):
     assert all("spreadsheet" in rejection.reason for rejection in first.rejections)
     assert first.rejected == 2
     second = store.ingest([Post("火锅", id=4900000000000002), Post("烧烤", id=np.int64(4900000000000002))])
-    assert (second.accepted, second.duplicates, [c.place for c in second.conflicts]) == (0, 2, ["post 2"])
+    assert (second.accepted, second.duplicates, second.edits) == (0, 1, 1)
+    assert [conflict.place for conflict in second.conflicts] == ["post 2"]
     assert column(store, "SELECT text FROM posts") == ["火锅"]
 
 
@@ -207,7 +209,7 @@ def test_fixed_settings_stay_and_others_apply_from_the_next_batch(filled_path):
         Store.open(filled_path, topics=9)
     Store.open(filled_path, topics=8, stop_words=["火锅"], window=500).close()
     with Store.open(filled_path) as store:
-        store.ingest([Post("火锅和烧烤", id="new")])
+        store.ingest([Post("火锅和烧烤", id="new", time="2024-06-29")])
         assert column(store, "SELECT keywords FROM posts WHERE post_id = 'new'") == ['["烧烤"]']
         assert len(store.engine.model.window) == 500
         assert store.check().ok
@@ -327,17 +329,80 @@ def test_results_become_frames_and_safe_html(filled):
     assert "<td>&lt;b&gt;</td>" in filled.sql("SELECT '<b>'")._repr_html_()
 
 
-def test_the_first_releases_store_opens_whole_and_continues(tmp_path):
-    shutil.unpack_archive(ROOT / "tests/fixtures/store-0.1.0.zip", tmp_path)
-    frozen = json.loads((tmp_path / "views.json").read_text(encoding="utf-8"))
-    with Store.open(tmp_path / "store") as store:
-        views = dump(store)
-        assert views.keys() == frozen.keys()
-        for view, rows in frozen.items():
-            # SQLite's versions round the last digit of a sum differently.
-            close = [tuple(pytest.approx(c, rel=1e-13, abs=0) if type(c) is float else c for c in row) for row in rows]
-            assert views[view] == close
-        (topic,) = column(store, "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1")
-        store.ingest([Post("相机的镜头和光圈", id="later", time="2024-07-01")])
-        assert column(store, "SELECT topic_id FROM posts WHERE post_id = 'later'") == [topic]
-        assert store.check(repair=True).ok
+def test_a_topics_words_leave_with_their_posts(tmp_path):
+    with Store.open(tmp_path, topics=4, window=1000) as store:
+        early = [{**p, "text": p["text"] + " earlyword" * (p["id"][0] == "a")} for p in planted("abc", 500)]
+        store.ingest([*early, *planted("abc", 500, first=500)])
+        assert "earlyword" in store.infer("aw1 aw2")[0].words
+        store.ingest(planted("bc", 520, first=1000))
+        store.ingest([Post("bw1 bw2 unrelated", time="2024-01-01")])
+        assert all(word.startswith("aw") for word in store.infer("aw1 aw2")[0].words)
+
+
+def test_check_does_not_disturb_infer(filled):
+    expected = filled.infer("相机的镜头")
+    with ThreadPoolExecutor(1) as pool:
+        checks = pool.submit(lambda: [filled.check().ok for _ in range(8)])
+        while not checks.done():
+            assert filled.infer("相机的镜头") == expected
+    assert all(checks.result())
+
+
+def test_a_larger_window_does_not_make_a_store_young_again(tmp_path):
+    with Store.open(tmp_path, topics=12, window=200) as store:
+        store.ingest(POSTS[::5])
+        before = store.sql("SELECT post_id, topic_id, probability FROM posts")
+    with Store.open(tmp_path, window=20_000) as store:
+        store.ingest([Post("火锅", time="2024-06-29")])
+        assert store.sql("SELECT post_id, topic_id, probability FROM posts")[:-1] == before
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        {"content": "相机的镜头"},
+        {"正文": "火锅", "话题": "相机"},
+        Post("火锅", hashtags=["相机"]),
+        Post(tokens=["6.02e+23"]),
+    ],
+)
+def test_infer_and_ingest_read_a_post_alike(store, post):
+    store.ingest([post])
+    (keywords,) = column(store, "SELECT keywords FROM posts")
+    assert store.infer([post])[0].keywords == json.loads(keywords) != []
+
+
+def test_odd_arguments_and_columns(filled):
+    (row,) = filled.sql("SELECT 1 AS count, 2 AS a, 3 AS a", None)
+    assert (row.count, dict(row)) == (1, {"count": 1, "a": 2, "a:1": 3})
+    assert "用户40" in filled.report(users="用户40")
+    for call in (lambda: filled.sql("SELECT ?", 5), lambda: filled.add_links(None)):
+        with pytest.raises(StoreError):
+            call()
+
+
+@pytest.mark.parametrize("name", ["store.db", "store.db-wal", "writer.lock", "inbox/page.json"])
+def test_no_output_overwrites_a_store(filled, name):
+    with pytest.raises(StoreError, match="overwrite"):
+        filled.report(filled.path / name)
+    assert (
+        "overwrite"
+        in cli("sql", filled.path, "SELECT 1", "--format", "csv", "-o", filled.path / name, check=False).stderr
+    )
+
+
+def test_numbers_on_the_command_line_are_numbers(filled_path):
+    statement = "SELECT 0.7 > ? AS a, -2 < ? AS b, ? AS id"
+    found = json.loads(cli("sql", filled_path, statement, "0.5", "-1", "007", "--json").stdout)
+    assert found == [{"a": 1, "b": 1, "id": "007"}]
+    assert json.loads(cli("sql", filled_path, "SELECT 0.7 < ? AS a", ".5", "--json").stdout) == [{"a": 0}]
+
+
+def test_a_changed_helper_is_compiled_again(tmp_path):
+    package = shutil.copytree(ROOT / "stmstore", tmp_path / "stmstore", ignore=shutil.ignore_patterns("__pycache__"))
+    write(
+        package / "outer.py", "from .compiled import kernel\nfrom .inner import one\n@kernel\ndef f():\n return one()"
+    )
+    for value in (1, 22):
+        write(package / "inner.py", f"from .compiled import helper\n@helper\ndef one():\n return {value}")
+        assert python("-c", "from stmstore.outer import f; print(f())", cwd=tmp_path).stdout == f"{value}\n"

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 import sys
@@ -8,11 +9,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from stmstore import Post, Store, StoreError
 
-from helpers import POSTS, ROOT, column, python
+from helpers import POSTS, ROOT, column, files_holding, python
 from views import dump
 
 SECRETS = [
@@ -23,13 +24,6 @@ SECRETS = [
 ]
 
 
-def holds_a_secret(folder):
-    spellings = (b"zzsecret", b"zzsecret".hex().encode())
-    return [
-        path.name for path in folder.rglob("*") if path.is_file() and any(s in path.read_bytes() for s in spellings)
-    ]
-
-
 @pytest.mark.parametrize("model", ["joint", "ugtm"])
 @pytest.mark.parametrize("whom", [{"user": "zzsecretuser"}, {"post_ids": [post.id for post in SECRETS]}])
 def test_forget_leaves_no_trace_and_an_import_does_not_undo_it(tmp_path, model, whom):
@@ -38,7 +32,7 @@ def test_forget_leaves_no_trace_and_an_import_does_not_undo_it(tmp_path, model, 
         store.ingest(SECRETS[:-1])
         store.submit(SECRETS[-1])
         assert store.forget(**whom) == 40
-        assert holds_a_secret(tmp_path) == []
+        assert files_holding(tmp_path, "zzsecret") == []
         assert store.infer("zzsecretword")[0].topic_id is None
         assert store.ingest(SECRETS).duplicates == 40
         assert (store.status().posts, store.check().ok) == (1000, True)
@@ -112,40 +106,53 @@ def test_drill(drill, runs, model):
     assert "passed" in python(ROOT / "tools/drills.py", drill, "--runs", runs, "--model", model).stdout
 
 
+def life_post(number):
+    """Ids collide, and times are blank, far ahead, or long past. Each text has a word of its own."""
+    source, author = POSTS[40 * number], number % 7
+    time = {0: None, 1: "2099-01-01", 2: "2012-01-01"}.get(number % 10, source.time.isoformat())
+    text = f"{source.text.partition('@')[0]} zz{number}zz"
+    return {"id": number % 40, "user": f"zzuser{author}zz", "time": time, "text": text}
+
+
 class Life(RuleBasedStateMachine):
-    posts = st.lists(st.integers(0, 124).map(lambda n: POSTS[40 * n]), max_size=40)
+    numbers = st.lists(st.integers(0, 124), max_size=40)
 
     @initialize(model=st.sampled_from(["joint", "ugtm"]))
     def create(self, model):
         self.folder = Path(tempfile.mkdtemp())
         self.store = Store.open(self.folder / "0", topics=3, window=30, model=model)
-        self.kept, self.pending, self.gone, self.pruned = {}, set(), set(), 0
+        self.kept, self.pending, self.pruned, self.forgotten = set(), set(), set(), set()
+        self.history = 0
+        self.ids = {}
 
     def teardown(self):
         if hasattr(self, "store"):
             self.store.close()
             shutil.rmtree(self.folder)
 
-    def take(self, report, posts):
-        new = {post.id: post for post in posts if post.id not in self.kept and post.id not in self.gone}
-        assert (report.accepted, report.duplicates) == (len(new), len(posts) - len(new))
+    def take(self, give, numbers):
+        file = self.folder / "posts.jsonl"
+        file.write_text("".join(json.dumps(life_post(number)) + "\n" for number in numbers))
+        report = give(file)
+        new = set(numbers) - self.kept - self.pruned - self.forgotten
+        assert (report.accepted, report.duplicates) == (len(new), len(numbers) - len(new))
         self.kept |= new
-        self.pending |= new.keys()
+        self.pending |= new
+        for post_id, text in self.store.sql("SELECT post_id, text FROM posts"):
+            self.ids[int(text.split("zz")[1])] = post_id
 
-    def drop(self, removed, ids):
-        assert removed == len(ids)
-        self.kept = {post_id: post for post_id, post in self.kept.items() if post_id not in ids}
-        self.pending -= ids
-        self.gone |= ids
-
-    @rule(posts=posts)
-    def ingest(self, posts):
-        self.take(self.store.ingest(posts), posts)
+    def label_all(self):
+        self.history += len(self.pending)
         self.pending.clear()
 
-    @rule(posts=posts)
-    def submit(self, posts):
-        self.take(self.store.submit(posts), posts)
+    @rule(numbers=numbers)
+    def ingest(self, numbers):
+        self.take(self.store.ingest, numbers)
+        self.label_all()
+
+    @rule(numbers=numbers)
+    def submit(self, numbers):
+        self.take(self.store.submit, numbers)
 
     @rule()
     def reopen(self):
@@ -155,18 +162,33 @@ class Life(RuleBasedStateMachine):
     @rule()
     def relabel(self):
         self.store.relabel()
-        self.pending.clear()
+        self.label_all()
 
-    @rule(post=st.integers(0, 124).map(lambda n: POSTS[40 * n]), by_user=st.booleans())
-    def forget(self, post, by_user):
-        ids = {p.id for p in self.kept.values() if (p.user == post.user if by_user else p.id == post.id)}
-        self.drop(self.store.forget(**({"user": post.user} if by_user else {"post_ids": [post.id]})), ids)
+    @precondition(lambda self: self.kept or self.pruned)
+    @rule(data=st.data(), by_user=st.booleans(), prune_first=st.booleans())
+    def forget(self, data, by_user, prune_first):
+        if prune_first:
+            self.prune(7)
+        number = data.draw(st.sampled_from(sorted(self.kept | self.pruned)))
+        user = life_post(number)["user"]
+        doomed = {n for n in self.kept | self.pruned if life_post(n)["user"] == user} if by_user else {number}
+        removed = self.store.forget(**({"user": user} if by_user else {"post_ids": [self.ids[number]]}))
+        assert removed == len(doomed & self.kept)
+        self.history -= len(doomed & self.kept - self.pending)
+        for known in (self.kept, self.pending, self.pruned):
+            known -= doomed
+        self.forgotten |= doomed
+        has_posts = any(life_post(n)["user"] == user for n in self.kept | self.pruned)
+        for secret in [f"zz{n}zz" for n in doomed] + ([] if has_posts else [user]):
+            assert files_holding(self.store.path, secret) == []
 
     @rule(month=st.integers(1, 7))
     def prune(self, month):
-        ids = {post.id for post in self.kept.values() if post.time.month < month} - self.pending
-        self.drop(self.store.prune(before=f"2024-0{month}-01"), ids)
-        self.pruned += len(ids)
+        before = f"2024-0{month}-01"
+        old = {n for n in self.kept - self.pending if (life_post(n)["time"] or "now") < before}
+        assert self.store.prune(before=before) == len(old)
+        self.kept -= old
+        self.pruned |= old
 
     @rule()
     def carry_on_from_a_backup(self):
@@ -177,13 +199,15 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def each_post_counts_once(self):
-        statuses = {post_id: "pending" if post_id in self.pending else "labelled" for post_id in self.kept}
-        assert dict(map(tuple, self.store.sql("SELECT post_id, status FROM posts"))) == statuses
-        assert (
-            sum(topic.size for topic in self.store.topics(retired=True))
-            == len(self.kept) - len(self.pending) + self.pruned
-        )
+        statuses = [(life_post(n)["text"], "pending" if n in self.pending else "labelled") for n in self.kept]
+        assert sorted(self.store.sql("SELECT text, status FROM posts")) == sorted(statuses)
+        assert sum(topic.size for topic in self.store.topics(retired=True)) == self.history
         assert self.store.check().problems == []
+
+    @invariant()
+    def only_carried_times_move_the_clock(self):
+        if any(number % 10 > 2 for number in self.kept - self.pending):
+            assert self.store.status().today <= "2024-06-28"
 
 
 TestLife = Life.TestCase
