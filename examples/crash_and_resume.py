@@ -11,7 +11,11 @@ from stmstore import Store, synthetic
 def ingest(path, on_progress=None):
     with Store.open(path, topics=8, window=2000) as store:
         report = store.ingest(synthetic.stream(), on_progress=on_progress)
-        return report, store.sql("SELECT * FROM post_topics"), store.sql("SELECT * FROM user_tag_history")
+        return (
+            report,
+            store.sql("SELECT * FROM post_topics"),
+            store.sql("SELECT * FROM user_tag_history"),
+        )
 
 
 def die_part_way(stage, done, total):
@@ -26,7 +30,10 @@ if __name__ == "__main__":
         child.start()
         child.join()
         with Store.open(broken, readonly=True) as store:
-            print(f"after the crash: {store.status().labelled} labelled, {store.status().pending} pending")
+            print(
+                f"after the crash: {store.status().labelled} labelled, "
+                f"{store.status().pending} pending"
+            )
         report, *rows = ingest(broken)
         print(f"the same call again: {report.accepted} new, {report.duplicates} already there")
         print("same topics and tags as an unbroken run:", rows == list(ingest(unbroken)[1:]))

@@ -15,7 +15,11 @@ from stmstore import Store, read_posts, synthetic
 def main(path, file=None, close_when_done=False):
     window = tkinter.Tk()
     window.title("Topics")
-    summary, bar, topics = ttk.Label(window), ttk.Progressbar(window), tkinter.Listbox(window, width=70, height=20)
+    summary, bar, topics = (
+        ttk.Label(window),
+        ttk.Progressbar(window),
+        tkinter.Listbox(window, width=70, height=20),
+    )
     for widget in (summary, bar, topics):
         widget.pack(fill="x", padx=10, pady=5)
     closing, frames = False, 0
@@ -31,10 +35,14 @@ def main(path, file=None, close_when_done=False):
         fed, status = feeding.done(), store.status()
         frames += 1
         problem = fed and feeding.exception()
-        summary["text"] = str(problem) if problem else f"{status.posts:,} posts, {status.pending:,} to label"
+        summary["text"] = (
+            str(problem) if problem else f"{status.posts:,} posts, {status.pending:,} to label"
+        )
         bar.configure(maximum=max(status.posts, 1), value=status.posts - status.pending)
         topics.delete(0, "end")
-        topics.insert(0, *(f"{topic.size:>7,}  {' '.join(topic.words[:8])}" for topic in store.topics()))
+        topics.insert(
+            0, *(f"{topic.size:>7,}  {' '.join(topic.words[:8])}" for topic in store.topics())
+        )
         if close_when_done and fed and not status.pending:
             print(f"{topics.size()} topics shown; the window was redrawn {frames} times")
             window.destroy()
@@ -50,5 +58,6 @@ def main(path, file=None, close_when_done=False):
 
 if __name__ == "__main__":
     main(
-        *(word for word in sys.argv[1:] if word != "--close-when-done"), close_when_done="--close-when-done" in sys.argv
+        *(word for word in sys.argv[1:] if word != "--close-when-done"),
+        close_when_done="--close-when-done" in sys.argv,
     )

@@ -36,7 +36,10 @@ def accept(posts: list[dict[str, Any]]):
         report = app.state.intake.submit(posts)
     except BacklogFullError as error:
         raise HTTPException(503, str(error)) from None
-    return {"accepted": report.accepted, "rejected": [str(rejection) for rejection in report.rejections]}
+    return {
+        "accepted": report.accepted,
+        "rejected": [str(rejection) for rejection in report.rejections],
+    }
 
 
 @app.get("/users/{user}/tags")

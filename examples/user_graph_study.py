@@ -16,11 +16,17 @@ with tempfile.TemporaryDirectory() as folder, Store.open(folder, model="ugtm", t
         print(f"  {user}  {share:.2f}")
 
     print("The ties of 用户01:")
-    ties = "SELECT relation, count(*), round(sum(weight), 1) FROM user_links WHERE user_id = ? GROUP BY relation"
+    ties = (
+        "SELECT relation, count(*), round(sum(weight), "
+        "1) FROM user_links WHERE user_id = ? GROUP BY relation"
+    )
     for relation, users, weight in store.sql(ties, ["用户01"]):
         print(f"  {relation}: {users} users, weight {weight}")
 
     print("The newcomer's likely interests:")
-    likely = "SELECT name, share FROM user_topics JOIN topics USING (topic_id) WHERE user_id = ? ORDER BY share DESC"
+    likely = (
+        "SELECT name, share FROM user_topics JOIN topics USING (topic_id) WHERE user_id = "
+        "? ORDER BY share DESC"
+    )
     for name, share in store.sql(likely, ["newcomer"])[:3]:
         print(f"  {name}  {share:.2f}")

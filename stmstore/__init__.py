@@ -13,12 +13,12 @@ from .errors import (
     StoreError,
     StoreLockedError,
 )
-from .posts import IngestReport, Post, Rejection
+from .inputs.posts import IngestReport, Post, Rejection
 
 if TYPE_CHECKING:
     from .estimators import JointTopicModel, KeywordExtractor, UserGraphTopicModel
     from .inbox import Inbox
-    from .readers import read_posts
+    from .inputs.readers import read_posts
     from .sources.files import JsonLinesSource
     from .sources.tables import SqlSource
     from .store import Store
@@ -29,7 +29,7 @@ __version__ = "0.2.0.dev0"
 _HOMES = {
     "Store": "store",
     "Inbox": "inbox",
-    "read_posts": "readers",
+    "read_posts": "inputs.readers",
     "JsonLinesSource": "sources.files",
     "SqlSource": "sources.tables",
     "JointTopicModel": "estimators",

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from .checking import checked_for_inference
+from .days import place_in_time
 from .errors import InputError, SettingsError
-from .posts import Checked, Post
+from .inputs.checking import checked_for_inference
+from .inputs.posts import Checked, Post
+from .inputs.times import read_time
+from .inputs.values import read_id, read_text
 from .settings import check_argument, number, whole
-from .time_formats import read_time
-from .times import place_in_time
-from .values import read_id, read_text
 
 _LONGEST_NAME = 200
 
@@ -49,7 +49,11 @@ def moment(what: str, value: Any, zone: tzinfo | None) -> Moment:
         read = read_time(value, home=zone)
     except ValueError as error:
         raise SettingsError(f"{what}: {error}") from None
-    whole_day = not isinstance(value, datetime) and read.tzinfo is None and read.time() == datetime.min.time()
+    whole_day = (
+        not isinstance(value, datetime)
+        and read.tzinfo is None
+        and read.time() == datetime.min.time()
+    )
     return Moment(*place_in_time(read, zone), whole_day)
 
 
@@ -65,10 +69,19 @@ def with_authors(posts: list[Checked], users: Any) -> list[Checked]:
     """`users` is one author for all the posts, or one for each."""
     if users is None:
         return posts
-    authors = list(users) if isinstance(users, Iterable) and not isinstance(users, str) else [users] * len(posts)
+    authors = (
+        list(users)
+        if isinstance(users, Iterable) and not isinstance(users, str)
+        else [users] * len(posts)
+    )
     if len(authors) != len(posts):
-        raise InputError(f"there are {len(posts)} texts and {len(authors)} users; give one user for each text")
-    return [post._replace(user_id=user(author) or post.user_id) for post, author in zip(posts, authors, strict=True)]
+        raise InputError(
+            f"there are {len(posts)} texts and {len(authors)} users; give one user for each text"
+        )
+    return [
+        post._replace(user_id=user(author) or post.user_id)
+        for post, author in zip(posts, authors, strict=True)
+    ]
 
 
 def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
@@ -78,8 +91,12 @@ def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
     for position, edge in enumerate(edges, 1):
         parts = () if isinstance(edge, str) or not isinstance(edge, Iterable) else tuple(edge)
         if len(parts) not in (2, 3) or not (user(parts[0]) and user(parts[1])):
-            raise InputError(f"link {position} must be (user, other) or (user, other, weight), not {edge!r:.80}")
-        weight = check_argument(f"the weight of link {position}", (*parts, 1.0)[2], number(1e-6, 1e6))
+            raise InputError(
+                f"link {position} must be (user, other) or (user, other, weight), not {edge!r:.80}"
+            )
+        weight = check_argument(
+            f"the weight of link {position}", (*parts, 1.0)[2], number(1e-6, 1e6)
+        )
         checked.append((user(parts[0]), user(parts[1]), weight))
     return checked
 
@@ -87,6 +104,11 @@ def links(edges: Iterable[Sequence[Any]]) -> list[tuple[str, str, float]]:
 def whom_to_forget(author: Any, post_ids: Iterable[Any] | str | int | None) -> dict[str, Any]:
     if post_ids is None and not user(author):
         raise SettingsError("say whom or what to forget: a user, or post ids")
-    ids = post_ids if isinstance(post_ids, Iterable) and not isinstance(post_ids, str) else [post_ids]
+    ids = (
+        post_ids if isinstance(post_ids, Iterable) and not isinstance(post_ids, str) else [post_ids]
+    )
     ids = [post_id for post_id in ids if post_id is not None]
-    return {"user": user(author) or None, "post_ids": [user(post_id, "a post id") for post_id in ids]}
+    return {
+        "user": user(author) or None,
+        "post_ids": [user(post_id, "a post id") for post_id in ids],
+    }

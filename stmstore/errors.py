@@ -31,4 +31,11 @@ class StorageError(StoreError, OSError):
 
 class MissingExtraError(StoreError, ImportError):
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the {extra} extra: run pip install ".[{extra}]" in the stmstore checkout')
+        super().__init__(
+            f"{feature} needs the {extra} extra: "
+            f'run pip install ".[{extra}]" in the stmstore checkout'
+        )
+
+
+NOT_THE_POSTS_FAULT = (StoreError, OSError, MemoryError, ImportError)
+"""Errors that say nothing of the posts in hand, and reach the caller as they are."""

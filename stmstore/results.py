@@ -1,6 +1,6 @@
 """What a store's methods return."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 from .errors import MissingExtraError
 
 Row = TypeVar("Row", bound=Sequence[Any])
+OnProgress = Callable[[str, int, int | None], None]
+"""Told the stage ("reading" or "labelling"), the posts done, and their total if it is known."""
+
 _ROWS_SHOWN = 50
 
 
@@ -39,11 +42,16 @@ class Results(list[Row]):
 
     def _repr_html_(self) -> str:
         def cells(tag: str, values: Iterable[Any]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(as_text(value))}</{tag}>" for value in values) + "</tr>"
+            return (
+                "<tr>"
+                + "".join(f"<{tag}>{escape(as_text(value))}</{tag}>" for value in values)
+                + "</tr>"
+            )
 
         body = "".join(cells("td", row) for row in self[:_ROWS_SHOWN])
         more = f"<p>{len(self) - _ROWS_SHOWN:,} more rows</p>" if len(self) > _ROWS_SHOWN else ""
-        return f'<table class="tex2jax_ignore mathjax_ignore">{cells("th", self.columns)}{body}</table>{more}'
+        head = cells("th", self.columns)
+        return f'<table class="tex2jax_ignore mathjax_ignore">{head}{body}</table>{more}'
 
 
 def _pairs(mixture: dict[int, float]) -> list[dict[str, float]]:
@@ -127,7 +135,7 @@ class Status:
     checkpointed_batches: int
     inbox_files: int
     sources: dict[str, dict[str, Any]]
-    """For each followed source: its `error` if it is failing, `failures` in a row, and `rejected` posts."""
+    """For each followed source: its `error` if failing, `failures` in a row, `rejected` posts."""
     settings: dict[str, Any]
     rejected: int
     """The rows of the `rejections` view."""

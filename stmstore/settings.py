@@ -9,8 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from .days import zone_named
 from .errors import SettingsError
-from .times import zone_named
 
 RELATIONS = ("hashtag", "mention", "reply", "link", "follow")
 _MOST_WORDS = 1_000_000
@@ -22,7 +22,11 @@ Check = Callable[[Any], Any]
 
 def whole(least: int, most: int) -> Check:
     def check(value: Any) -> int:
-        if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Integral)
+            or not least <= int(value) <= most
+        ):
             raise ValueError(f"a whole number from {least:,} to {most:,}")
         return int(value)
 
@@ -31,7 +35,11 @@ def whole(least: int, most: int) -> Check:
 
 def number(least: float, most: float) -> Check:
     def check(value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Real)
+            or not least <= float(value) <= most
+        ):
             raise ValueError(f"a number from {least:g} to {most:g}")
         return float(value)
 
@@ -54,24 +62,29 @@ def _zone(value: Any) -> Any:
 
 
 def _words(value: Any) -> tuple[str, ...]:
-    if isinstance(value, os.PathLike) or isinstance(value, str) and os.path.isfile(value):
-        from .readers.word_lists import read_words
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value)):
+        from .inputs.readers.word_lists import read_words
 
         value = read_words(Path(value))
     words = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [None]
-    if len(words) > _MOST_WORDS or not all(isinstance(w, str) and len(w) <= _LONGEST_WORD for w in words):
+    if len(words) > _MOST_WORDS or not all(
+        isinstance(w, str) and len(w) <= _LONGEST_WORD for w in words
+    ):
         raise ValueError(
-            f"a list of up to {_MOST_WORDS:,} words of up to {_LONGEST_WORD} characters, or a file of them"
+            f"a list of up to {_MOST_WORDS:,} words of up to {_LONGEST_WORD} characters, "
+            "or a file of them"
         )
     return tuple(sorted({word.strip() for word in words if word and word.strip()}))
 
 
 def _slang(value: Any) -> dict[str, str]:
-    if isinstance(value, os.PathLike) or isinstance(value, str) and os.path.isfile(value):
-        from .readers.word_lists import read_slang
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value)):
+        from .inputs.readers.word_lists import read_slang
 
         value = read_slang(Path(value))
-    if not isinstance(value, Mapping) or not all(isinstance(t, str) for pair in value.items() for t in pair):
+    if not isinstance(value, Mapping) or not all(
+        isinstance(t, str) for pair in value.items() for t in pair
+    ):
         raise ValueError("a mapping from slang to its meaning, or a file of such pairs")
     _words(list(value))
     return dict(value)
@@ -99,21 +112,43 @@ def _setting(default: Any, check: Check, meaning: str, *, fixed: bool = False) -
 @dataclass(frozen=True)
 class Settings:
     topics: int = _setting(50, whole(1, 2000), "How many topics to keep at a time.", fixed=True)
-    model: str = _setting("joint", _one_of("joint", "ugtm"), "joint, or ugtm for the user graph model.", fixed=True)
-    preset: str | None = _setting(None, _one_of("paper"), "paper reproduces the joint model's paper.", fixed=True)
-    seed: int = _setting(0, whole(0, 2**63 - 1), "The same posts and seed give the same store.", fixed=True)
-    segmenter: str = _setting("rjieba", _one_of("rjieba", "jieba"), "rjieba, or the original jieba.", fixed=True)
+    model: str = _setting(
+        "joint", _one_of("joint", "ugtm"), "joint, or ugtm for the user graph model.", fixed=True
+    )
+    preset: str | None = _setting(
+        None, _one_of("paper"), "paper reproduces the joint model's paper.", fixed=True
+    )
+    seed: int = _setting(
+        0, whole(0, 2**63 - 1), "The same posts and seed give the same store.", fixed=True
+    )
+    segmenter: str = _setting(
+        "rjieba", _one_of("rjieba", "jieba"), "rjieba, or the original jieba.", fixed=True
+    )
     keywords: str = _setting(
-        "content", _one_of("content", "nouns_verbs", "combined"), "content, nouns_verbs or combined.", fixed=True
+        "content",
+        _one_of("content", "nouns_verbs", "combined"),
+        "content, nouns_verbs or combined.",
+        fixed=True,
     )
     timezone: str | None = _setting(
-        None, _zone, "The zone of days and of times with no offset, such as Asia/Shanghai.", fixed=True
+        None,
+        _zone,
+        "The zone of days and of times with no offset, such as Asia/Shanghai.",
+        fixed=True,
     )
-    alpha: float | None = _setting(None, number(1e-4, 100), "The prior on a post's or user's topics.", fixed=True)
-    beta: float | None = _setting(None, number(1e-4, 100), "The prior on a topic's words.", fixed=True)
-    window: int = _setting(100_000, whole(10, 2_000_000), "How many of the latest posts the model holds.")
+    alpha: float | None = _setting(
+        None, number(1e-4, 100), "The prior on a post's or user's topics.", fixed=True
+    )
+    beta: float | None = _setting(
+        None, number(1e-4, 100), "The prior on a topic's words.", fixed=True
+    )
+    window: int = _setting(
+        100_000, whole(10, 2_000_000), "How many of the latest posts the model holds."
+    )
     effort: float = _setting(1.0, number(0, 100), "Scales the redraws spent on each post.")
-    stop_words: tuple[str, ...] = _setting((), _words, "Words to ignore, besides the built-in ones.")
+    stop_words: tuple[str, ...] = _setting(
+        (), _words, "Words to ignore, besides the built-in ones."
+    )
     user_words: tuple[str, ...] = _setting((), _words, "Words and phrases to keep whole.")
     slang: Mapping[str, str] = _setting({}, _slang, "Words to replace, and what they mean.")
     min_keywords: int = _setting(1, whole(1, 100), "Posts with fewer keywords get no label.")
@@ -124,14 +159,18 @@ class Settings:
         "What ties users together under ugtm, such as hashtag,mention=0.5.",
     )
     half_life: int = _setting(90, whole(1, 3650), "Days in which an interest fades by half.")
-    max_backlog: int = _setting(1_000_000, whole(1, 10**9), "submit refuses posts past this many pending.")
+    max_backlog: int = _setting(
+        1_000_000, whole(1, 10**9), "submit refuses posts past this many pending."
+    )
 
     @classmethod
     def create(cls, given: Mapping[str, Any]) -> "Settings":
         checked = validate(given)
         settings = cls(**{**(_PAPER if checked.get("preset") else {}), **checked})
         if settings.preset and settings.model != "joint":
-            raise SettingsError("preset 'paper' belongs to model 'joint'; drop one of the two settings")
+            raise SettingsError(
+                "preset 'paper' belongs to model 'joint'; drop one of the two settings"
+            )
         return settings
 
     def changed(self, given: Mapping[str, Any]) -> "Settings":

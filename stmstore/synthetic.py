@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from random import Random
 
-from .posts import Post
-from .times import zone_named
+from .days import zone_named
+from .inputs.posts import Post
 
 SUBJECTS = {
     "美食": "火锅 烧烤 面条 饺子 甜品 奶茶 餐厅 味道 牛肉 辣椒 米饭 蛋糕 厨房 海鲜",
@@ -34,7 +34,9 @@ _ENDINGS = ("", "", "", "[哈哈]", " 网页链接", " http://example.com/a")
 _DAYS = 180
 
 
-def stream(posts: int = 9000, users: int = 60, seed: int = 0, *, events: bool = True) -> Iterator[Post]:
+def stream(
+    posts: int = 9000, users: int = 60, seed: int = 0, *, events: bool = True
+) -> Iterator[Post]:
     """Each user has two subjects, and trades the main one for another halfway through."""
     random, subjects = Random(seed), list(SUBJECTS)
     names = [f"用户{number + 1:02d}" for number in range(users)]
@@ -54,4 +56,9 @@ def stream(posts: int = 9000, users: int = 60, seed: int = 0, *, events: bool = 
             text = f"#{subject}{'来了' if subject in EVENTS else '日记'}# {text}"
         if random.random() < 0.1:
             text += f" @{names[(user + len(subjects) * random.randint(1, 3)) % users]}"
-        yield Post(text, f"synthetic-{seed}-{number}", names[user], time=start + timedelta(days=_DAYS * passed))
+        yield Post(
+            text,
+            f"synthetic-{seed}-{number}",
+            names[user],
+            time=start + timedelta(days=_DAYS * passed),
+        )

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 from stmstore import synthetic
+from stmstore.arrays.bags import Bags
+from stmstore.models.batch import Batch, Fit, WarmStart
 
 ROOT = Path(__file__).parent.parent
 POSTS = list(synthetic.stream(5000, users=40))
@@ -16,11 +18,16 @@ def column(store, sql, *parameters):
     return [row[0] for row in store.sql(sql, parameters)]
 
 
-def python(*arguments, check=True, env=(), **options):
+def python(*arguments, check=True, env=(), timeout=300, **options):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=300,
-        env={**os.environ, "PYTHONUTF8": "1", **dict(env)}, check=False, **options,
-    )  # fmt: skip
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=timeout,
+        env={**os.environ, "PYTHONUTF8": "1", **dict(env)},
+        check=False,
+        **options,
+    )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -37,7 +44,9 @@ def wait_until(condition, seconds=60):
 
 
 def json_lines(posts):
-    records = ({"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()} for p in posts)
+    records = (
+        {"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()} for p in posts
+    )
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
@@ -47,7 +56,12 @@ def planted(subjects, posts, seed=0, length=6, first=0, day="2024-01-01", users=
     for number in range(first, first + posts):
         subject = chance.choice(subjects)
         text = " ".join(f"{subject}w{word}" for word in chance.sample(range(30), length))
-        yield {"id": f"{subject}-{number}", "text": text, "time": day, "user": f"u{chance.randrange(users)}"}
+        yield {
+            "id": f"{subject}-{number}",
+            "text": text,
+            "time": day,
+            "user": f"u{chance.randrange(users)}",
+        }
 
 
 def subjects_and_topics(store):
@@ -65,10 +79,30 @@ def files_holding(folder, secret):
     """Checkpoints spell small arrays in hex, and keywords are in lower case."""
     spellings = {secret.encode(), secret.lower().encode(), secret.encode().hex().encode()}
     files = (path for path in folder.rglob("*") if path.is_file())
-    return [path.name for path in files if any(spelling in path.read_bytes() for spelling in spellings)]
+    return [
+        path.name for path in files if any(spelling in path.read_bytes() for spelling in spellings)
+    ]
 
 
 def labelled(store, posts):
     """Wait until exactly this many posts have labels."""
     wait_until(lambda: store.status().labelled >= posts)
     assert store.status().posts == posts
+
+
+def batch_of(posts, day=0):
+    """Posts from `planted` as a model takes them. A word that starts with # is also a hashtag."""
+    posts = list(posts)
+    words = [post["text"].split() for post in posts]
+    batch = Batch.of(Bags.of(words), [post["user"] for post in posts])
+    hashtags = Bags.of([[word for word in post if word.startswith("#")] for post in words])
+    return batch._replace(days=batch.days + day, hashtags=hashtags)
+
+
+def learn(model, batch):
+    return model.finish(model.sample(model.admit(batch)))
+
+
+def fitted(model, batch):
+    model.finish(model.sample(model.warm_start(batch, WarmStart(Fit.REFIT))))
+    return model

@@ -16,14 +16,29 @@ def answer(*arguments, **options):
 
 def test_from_standard_input_to_answers(tmp_path):
     store = tmp_path / "store"
-    done = cli("ingest", store, "-", "--topics", 8, "--json", input=json_lines(POSTS[:800]) + "oops\n", check=False)
+    done = cli(
+        "ingest",
+        store,
+        "-",
+        "--topics",
+        8,
+        "--json",
+        input=json_lines(POSTS[:800]) + "oops\n",
+        check=False,
+    )
     assert (done.returncode, json.loads(done.stdout)["accepted"]) == (1, 800)
     assert "text=text, id=id, user=user, time=time" in done.stderr
     assert "rejected: standard input:801: not valid JSON" in done.stderr
-    assert sum(topic["size"] for topic in answer("topics", store)) == answer("status", store)["labelled"] == 800
+    assert (
+        sum(topic["size"] for topic in answer("topics", store))
+        == answer("status", store)["labelled"]
+        == 800
+    )
     assert answer("tags", store, "用户01")[0].keys() == {"tag", "weight"}
     assert "镜头" in answer("infer", store, input="相机\n")[0]["words"]
-    assert answer("sql", store, "SELECT count(*) AS n FROM posts WHERE user_id > ? AND 1 < ?", "a", "2") == [{"n": 800}]
+    assert answer(
+        "sql", store, "SELECT count(*) AS n FROM posts WHERE user_id > ? AND 1 < ?", "a", "2"
+    ) == [{"n": 800}]
     assert answer("forget", store, "--post-id", POSTS[0].id) == {"forgotten": 1}
     assert answer("prune", store, "--before", "2024-01-02")["pruned"] == 27
     cli("backup", store, tmp_path / "copy")
@@ -76,7 +91,10 @@ def test_posts_stay_text_in_terminals_spreadsheets_and_the_report(tmp_path):
         store.ingest([Post(text, id="4900000000000002", user="<img src=x>")])
         page = store.report()
     facts = json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
-    assert (facts["topics"][0]["posts"][0]["text"], facts["users"][0]["id"]) == (text, "<img src=x>")
+    assert (facts["topics"][0]["posts"][0]["text"], facts["users"][0]["id"]) == (
+        text,
+        "<img src=x>",
+    )
     query = ("sql", tmp_path / "store", "SELECT post_id, text, -1 AS n FROM posts")
     assert "\x1b" not in cli(*query).stdout
     for kind in ("csv", "jsonl", "parquet"):
@@ -112,17 +130,27 @@ def test_evaluate_and_sweep(tmp_path):
 
     corpus = tmp_path / "corpus.jsonl"
     corpus.write_text(
-        "".join(json.dumps({**post, "label": post["id"][0]}) + "\n" for post in planted(list("abcd"), 600))
+        "".join(
+            json.dumps({**post, "label": post["id"][0]}) + "\n"
+            for post in planted(list("abcd"), 600)
+        )
     )
     cli("ingest", tmp_path / "store", corpus, "--topics", 4)
     scores = answer("evaluate", tmp_path / "store", "--labels", corpus, "--reference", corpus)
-    assert (scores["nmi"], scores["purity"], scores["accuracy"], scores["diversity"]) == pytest.approx((1, 1, 1, 1))
+    assert (
+        scores["nmi"],
+        scores["purity"],
+        scores["accuracy"],
+        scores["diversity"],
+    ) == pytest.approx((1, 1, 1, 1))
     two, four = answer("evaluate", tmp_path / "store", "--sweep", "2,4")
-    assert two["balance"] <= four["balance"] + 0.05
+    assert two["balance"] < four["balance"]
     assert (two["used"], four["used"]) == (2, 4)
 
 
 def test_a_missing_extra_says_what_to_install(filled_path):
     script = "import sys; sys.modules['pyarrow'] = None; from stmstore.cli import main; main()"
-    done = python("-c", script, "sql", filled_path, "SELECT 1", "-o", filled_path / "a.parquet", check=False)
+    done = python(
+        "-c", script, "sql", filled_path, "SELECT 1", "-o", filled_path / "a.parquet", check=False
+    )
     assert '".[parquet]"' in done.stderr

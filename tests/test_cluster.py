@@ -25,9 +25,18 @@ def test_a_worker_dies_and_the_output_still_equals_infer(filled_path, tmp_path):
                 workers[0].kill()
 
         report = backfill(
-            filled_path, archive + archive[:7], output, scheduler=address, partition_size=500, on_progress=kill_one
+            filled_path,
+            archive + archive[:7],
+            output,
+            scheduler=address,
+            partition_size=500,
+            on_progress=kill_one,
         )
-        assert (report.accepted, report.duplicates, workers[0].poll() is not None) == (12_000, 7, True)
+        assert (report.accepted, report.duplicates, workers[0].poll() is not None) == (
+            12_000,
+            7,
+            True,
+        )
 
         # A rerun does only what is missing, with the first run's model.
         with Store.open(filled_path) as store:
@@ -41,9 +50,13 @@ def test_a_worker_dies_and_the_output_still_equals_infer(filled_path, tmp_path):
     tables = {view: pandas.read_parquet(output / view) for view in columns}
     assert {view: tuple(table.columns) for view, table in tables.items()} == columns
     assert tables["posts"]["post_id"].tolist() == [post.id for post in archive]
-    assert [json.loads(words) for words in tables["posts"]["keywords"]] == [result.keywords for result in expected]
+    assert [json.loads(words) for words in tables["posts"]["keywords"]] == [
+        result.keywords for result in expected
+    ]
     shares = [
-        (post.id, *share) for post, result in zip(archive, expected, strict=True) for share in result.topics.items()
+        (post.id, *share)
+        for post, result in zip(archive, expected, strict=True)
+        for share in result.topics.items()
     ]
     assert list(tables["post_topics"].drop(columns="rank").itertuples(index=False)) == shares
     assert not tables["user_tag_history"].duplicated(["user_id", "day", "tag", "topic_id"]).any()

@@ -21,7 +21,9 @@ def blocks(path, language):
     return re.findall(rf"```{language}\n(.*?)```", page(path), re.DOTALL)
 
 
-@pytest.mark.parametrize("path", [path for path in PAGES if blocks(path, "python")], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if blocks(path, "python")], ids=lambda path: path.name
+)
 def test_the_python_runs(path, tmp_path):
     assert python("-c", "\n".join(blocks(path, "python")), cwd=tmp_path).stderr == ""
 
@@ -29,7 +31,10 @@ def test_the_python_runs(path, tmp_path):
 def test_the_readmes_commands_run(tmp_path):
     (tmp_path / "posts.jsonl").write_text(json_lines(POSTS[:500]), encoding="utf-8")
     commands = [
-        line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("stmstore ")
+        line
+        for block in blocks("README.md", "sh")
+        for line in block.splitlines()
+        if line.startswith("stmstore ")
     ]
     assert len(commands) >= 4
     for command in commands:
@@ -37,20 +42,43 @@ def test_the_readmes_commands_run(tmp_path):
 
 
 def test_the_views_are_as_documented(store):
-    documented = dict(re.findall(r"^\| `(\w+)` \| `([\w, ]+)` \|", page("docs/sql.md"), re.MULTILINE))
-    views = {name for (name,) in store.sql("SELECT name FROM sqlite_master WHERE type = 'view'")} - {"faded_interest"}
-    assert documented == {view: ", ".join(store.sql(f"SELECT * FROM {view}").columns) for view in views}
+    documented = dict(
+        re.findall(r"^\| `(\w+)` \| `([\w, ]+)` \|", page("docs/sql.md"), re.MULTILINE)
+    )
+    views = {
+        name for (name,) in store.sql("SELECT name FROM sqlite_master WHERE type = 'view'")
+    } - {"faded_interest"}
+    assert documented == {
+        view: ", ".join(store.sql(f"SELECT * FROM {view}").columns) for view in views
+    }
 
 
 def test_every_verb_setting_and_method_is_documented():
-    methods = [name for name, member in vars(Store).items() if callable(member) and not name.startswith("_")]
-    for names, path in (
-        (stmstore.commands, "cli"),
-        ([*methods, *(field.name for field in fields(Settings))], "python"),
-    ):
-        assert [name for name in names if not re.search(rf"`{name}\b", page(f"docs/{path}.md"))] == []
+    python_page, settings_table = page("docs/python.md").split("## Settings")
+    first_cells = "".join(re.findall(r"^\| [^|]+", settings_table, re.MULTILINE))
+    assert [field.name for field in fields(Settings) if f"`{field.name}`" not in first_cells] == []
+
+    methods = [name for name, member in vars(Store).items() if callable(member) and name[0] != "_"]
+    assert [name for name in methods if not re.search(rf"[`.]{name}[(`]", python_page)] == []
+    verbs = stmstore.commands
+    assert [verb for verb in verbs if not re.search(rf"`{verb}[ `]", page("docs/cli.md"))] == []
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", page(path), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize(
+    "path", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda path: path.name
+)
 def test_links_lead_somewhere(path):
-    assert [target for target in re.findall(r"\]\(([\w./-]+)", page(path)) if not (path.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page(path)):
+        target = path.parent / file if file else path
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_paths_that_contributors_are_given_exist():
+    for name in re.findall(r"`([\w/]+(?:\.py|/))`", page("CONTRIBUTING.md")):
+        assert (ROOT / name).exists() or (ROOT / "stmstore" / name).exists(), name

@@ -18,7 +18,9 @@ FRAME = pandas.DataFrame(planted(list("abcd"), 400))
 TEXTS, CLASSES = FRAME["text"], FRAME["id"].str[0]
 
 
-@parametrize_with_checks([JointTopicModel(3, effort=0.05), UserGraphTopicModel(3, effort=0.05), KeywordExtractor()])
+@parametrize_with_checks(
+    [JointTopicModel(3, effort=0.05), UserGraphTopicModel(3, effort=0.05), KeywordExtractor()]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -31,7 +33,9 @@ def test_in_a_pipeline_and_a_search(first):
 
 
 def test_a_search_without_classes_finds_the_planted_number():
-    assert GridSearchCV(JointTopicModel(), {"topics": [1, 2, 4]}, cv=2).fit(TEXTS).best_params_ == {"topics": 4}
+    assert GridSearchCV(JointTopicModel(), {"topics": [1, 2, 4]}, cv=2).fit(TEXTS).best_params_ == {
+        "topics": 4
+    }
 
 
 def test_partial_fit_components_pickle_and_frames():
@@ -63,7 +67,10 @@ def test_measures_on_cases_worked_by_hand():
     assert evaluation.coherence([["c", "d"]], documents) == pytest.approx((log(4), -1))
     assert evaluation.diversity([["a", "b"], ["b", "c"]]) == 0.75
     assert evaluation.purity("xxyy", [1, 1, 1, None]) == 0.75
-    assert (evaluation.nmi("xxyy", [1, 1, 2, 2]), evaluation.nmi("xxyy", [1, 2, 1, 2])) == pytest.approx((1, 0))
+    assert (
+        evaluation.nmi("xxyy", [1, 1, 2, 2]),
+        evaluation.nmi("xxyy", [1, 2, 1, 2]),
+    ) == pytest.approx((1, 0))
     assert evaluation.precision_at(2, [["a", "c"]] * 4, documents) == 0.375
     assert evaluation.h_score(np.eye(2)[[0, 0, 1, 1]], "xxyy") == 0
     assert evaluation.h_score(np.eye(2)[[0, 1, 0, 1]], "xxyy") == pytest.approx(2)

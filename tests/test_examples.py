@@ -27,7 +27,9 @@ def test_the_service_takes_posts_at_any_worker(tmp_path, monkeypatch):
         assert writer.post("/posts", json=[{"text": "火锅", "user": "a"}]).json()["accepted"] == 1
         answer = other.post("/posts", json=[{"text": "烧烤", "user": "a"}, {"user": "a"}]).json()
         assert answer == {"accepted": 1, "rejected": ["post 2: the post has no text"]}
-        wait_until(lambda: {row["tag"] for row in other.get("/users/a/tags").json()} == {"火锅", "烧烤"})
+        wait_until(
+            lambda: {row["tag"] for row in other.get("/users/a/tags").json()} == {"火锅", "烧烤"}
+        )
         assert other.get("/users/a/tags?at=never").status_code == 400
 
 
@@ -36,8 +38,16 @@ def test_the_desktop_program(tmp_path):
     headless = sys.platform == "linux" and not os.environ.get("DISPLAY")
     if headless and not shutil.which("xvfb-run"):
         pytest.skip("needs a display, or xvfb-run")
-    command = [*["xvfb-run", "-a"] * headless, sys.executable, EXAMPLES / "desktop.py", tmp_path, "--close-when-done"]
-    words = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout.split()
+    command = [
+        *["xvfb-run", "-a"] * headless,
+        sys.executable,
+        EXAMPLES / "desktop.py",
+        tmp_path,
+        "--close-when-done",
+    ]
+    words = subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=200
+    ).stdout.split()
     assert int(words[0]) >= 8
     assert int(words[-2]) > 2
 
@@ -52,8 +62,16 @@ def test_every_recipe_finds_rows_in_the_demo(tmp_path):
     cli("demo", tmp_path / "demo")
     *recipes, _ = (EXAMPLES / "cookbook.sql").read_text(encoding="utf-8").split(";\n")
     with closing(sqlite3.connect(tmp_path / "demo/store.db")) as database:
-        moved, took_up, latest, busiest, counted = (database.execute(recipe).fetchall() for recipe in recipes)
-    assert (len(moved), moved[0][1], len(took_up), len(latest), len(busiest)) == (6, "火锅", 10, 5, 10)
+        moved, took_up, latest, busiest, counted = (
+            database.execute(recipe).fetchall() for recipe in recipes
+        )
+    assert (len(moved), moved[0][1], len(took_up), len(latest), len(busiest)) == (
+        6,
+        "火锅",
+        10,
+        5,
+        10,
+    )
     assert counted[0][0] > 100
 
 

@@ -11,7 +11,7 @@ import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from stmstore import SettingsError, StorageError, StoreError
-from stmstore.models import kernels
+from stmstore.models.samplers import joint
 from stmstore.text import keywords
 
 from helpers import labelled, planted, python, wait_until
@@ -119,7 +119,7 @@ def test_what_cannot_be_called_is_refused(store):
             store.follow(**arguments)
 
 
-@pytest.mark.parametrize(("owner", "name"), [(kernels, "sample_joint"), (keywords, "clean")])
+@pytest.mark.parametrize(("owner", "name"), [(joint, "sample_joint"), (keywords, "clean")])
 def test_a_fault_that_any_post_meets_is_raised(filled, monkeypatch, owner, name):
     def broken(*_, **__):
         raise ValueError("shapes do not match")

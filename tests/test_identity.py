@@ -20,7 +20,9 @@ def counts(report):
 @pytest.mark.parametrize("removal", [None, "prune"])
 def test_two_files_numbered_from_one(store, tmp_path, header, removal):
     def table(subject, day):
-        rows = ({"id": n, "text": f"{subject}{n}", "user": f"u{n}", "time": day} for n in range(1, 6))
+        rows = (
+            {"id": n, "text": f"{subject}{n}", "user": f"u{n}", "time": day} for n in range(1, 6)
+        )
         lines = (",".join(str(row[name]) for name in header.split(",")) for row in rows)
         return write(tmp_path / f"{subject}.csv", "\n".join([header, *lines]))
 
@@ -48,7 +50,9 @@ def test_an_edit_counts_apart_even_of_a_post_with_a_longer_id(store, tmp_path):
     report = store.ingest(table("火锅！", "相机！"))
     assert (counts(report), len(report.conflicts)) == ((0, 0, 2), 2)
     assert column(store, "SELECT text FROM posts") == ["火锅", "相机"]
-    assert "0 accepted, 0 duplicates, 2 edits, 0 rejected" in edited_on_the_command_line(store, tmp_path / "a.csv")
+    assert "0 accepted, 0 duplicates, 2 edits, 0 rejected" in edited_on_the_command_line(
+        store, tmp_path / "a.csv"
+    )
 
 
 def edited_on_the_command_line(store, file):
@@ -66,8 +70,15 @@ def test_an_apps_own_id_names_one_post_unless_its_author_or_time_says_otherwise(
 
 
 def test_two_collectors_spell_one_weibo_post_differently(store, tmp_path):
-    store.ingest(write(tmp_path / "a.csv", "id,user,time,text\n4900000000000001,7,2024-05-01 09:30:12,火锅 [赞]"))
-    other = write(tmp_path / "b.csv", "id,user,time,text\n4900000000000001,小明,2024-05-01 09:30,火锅")
+    store.ingest(
+        write(
+            tmp_path / "a.csv",
+            "id,user,time,text\n4900000000000001,7,2024-05-01 09:30:12,火锅 [赞]",
+        )
+    )
+    other = write(
+        tmp_path / "b.csv", "id,user,time,text\n4900000000000001,小明,2024-05-01 09:30,火锅"
+    )
     assert counts(store.ingest(other)) == (0, 0, 1)
 
 
@@ -104,7 +115,10 @@ def test_lines_repeat_across_daily_files_but_not_across_copies(store, tmp_path):
     assert [store.ingest(day).accepted for day in days] == [3, 3, 3]
     assert store.ingest(shutil.copytree(tmp_path / "days", tmp_path / "moved")).accepted == 0
     longer = days[1].read_text(encoding="utf-8") + "好评\n"
-    assert store.ingest(write(tmp_path / "grown.txt.gz", gzip.compress(longer.encode("gbk")))).accepted == 1
+    assert (
+        store.ingest(write(tmp_path / "grown.txt.gz", gzip.compress(longer.encode("gbk")))).accepted
+        == 1
+    )
     assert store.ingest(write(days[2], "新的一行\n好评\n物流很快\n第2天\n")).accepted == 1
 
 
@@ -124,4 +138,8 @@ def test_labels_find_posts_whose_ids_were_derived(store, tmp_path):
     file = write(tmp_path / "a.csv", "text,label\n火锅,food\n火锅,food\n相机,photo\n")
     store.ingest(file)
     labels = evaluation.read_labels(file)
-    assert [labels[post_id] for post_id in column(store, "SELECT post_id FROM posts")] == ["food", "food", "photo"]
+    assert [labels[post_id] for post_id in column(store, "SELECT post_id FROM posts")] == [
+        "food",
+        "food",
+        "photo",
+    ]

@@ -23,16 +23,23 @@ def test_tags_follow_a_change_of_interest(filled):
 def test_weights_halve_with_the_streams_own_time(tmp_path):
     with Store.open(tmp_path, half_life=10) as store:
         store.ingest(
-            [Post("火锅", user="a", time="2020-01-01"), *(Post("相机", id=n, time="2020-01-21") for n in range(3))]
+            [
+                Post("火锅", user="a", time="2020-01-01"),
+                *(Post("相机", id=n, time="2020-01-21") for n in range(3)),
+            ]
         )
         store.ingest([Post("相机", time="2099-01-01")])
         assert store.status().today == "2020-01-21"
-        assert store.user_tags("a")[0].weight == pytest.approx(store.user_tags("a", at="2020-01-01")[0].weight / 4)
+        assert store.user_tags("a")[0].weight == pytest.approx(
+            store.user_tags("a", at="2020-01-01")[0].weight / 4
+        )
 
 
 def test_a_hashtag_beats_its_fragments_and_a_name_is_no_tag(filled):
     filled.ingest(
-        Post(f"#流浪地球计划# {word} alice", user="7", user_name="Alice", time=f"2024-06-{day + 10}")
+        Post(
+            f"#流浪地球计划# {word} alice", user="7", user_name="Alice", time=f"2024-06-{day + 10}"
+        )
         for day, word in enumerate("票房 剧情 特效 配乐".split())
     )
     tags = [tag for tag, _ in filled.user_tags("alice")]
@@ -47,7 +54,12 @@ def test_no_tag_is_part_of_another(filled):
 
 
 def test_similar_users_and_hashtag_suggestions(filled):
-    assert {user for user, _ in filled.similar_users("用户01", limit=4)} == {"用户09", "用户17", "用户25", "用户33"}
+    assert {user for user, _ in filled.similar_users("用户01", limit=4)} == {
+        "用户09",
+        "用户17",
+        "用户25",
+        "用户33",
+    }
     assert filled.similar_users("nobody") == []
     assert filled.suggest_hashtags("相机的镜头和光圈")[0].hashtag == "摄影日记"
     assert filled.suggest_hashtags("", user="用户02")[0].hashtag == "足球日记"
@@ -56,7 +68,9 @@ def test_similar_users_and_hashtag_suggestions(filled):
 @pytest.mark.parametrize("model", ["joint", "ugtm"])
 def test_links_come_from_posts_and_from_the_app(tmp_path, model):
     with Store.open(tmp_path, model=model) as store:
-        store.ingest([Post("#火锅# 好吃 @小明", user="1"), Post("转发微博", user="3", reply_to_user="1")])
+        store.ingest(
+            [Post("#火锅# 好吃 @小明", user="1"), Post("转发微博", user="3", reply_to_user="1")]
+        )
         store.ingest([Post("#火锅# 烧烤", user="2", user_name="小明")])
         store.add_links([("1", "4", 2.5)])
         rows = store.sql("SELECT other_user_id, relation FROM user_links WHERE user_id = '1'")
@@ -85,7 +99,11 @@ def test_edges_help_to_place_users_who_say_little():
             ]
             friend = f"u{home + 6 * chance.randrange(5)}"
             posts.append(
-                Post(tokens=[f"c{c}w{chance.randrange(40)}" for c in sources], user=f"u{user}", mentions=[friend])
+                Post(
+                    tokens=[f"c{c}w{chance.randrange(40)}" for c in sources],
+                    user=f"u{user}",
+                    mentions=[friend],
+                )
             )
     chance.shuffle(posts)
 

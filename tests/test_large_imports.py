@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from stmstore import StorageError, Store
-from stmstore.ingest import sideline
+from stmstore.core import worker
 from stmstore.storage import labels, staging
 
 from helpers import POSTS, cli, column, json_lines, planted, python
@@ -32,17 +32,24 @@ def test_threads_and_the_command_line_change_no_row(tmp_path, monkeypatch):
     file.write_text(json_lines(POSTS), encoding="utf-8")
     cli("ingest", tmp_path / "command", file, "--window", 1000)
     for name, least in (("threads", 1), ("alone", 10**9)):
-        monkeypatch.setattr(sideline, "WORTH_A_THREAD", least)
+        monkeypatch.setattr(worker, "WORTH_A_THREAD", least)
         with Store.open(tmp_path / name, window=1000) as store:
             store.ingest(file)
-    assert contents(tmp_path / "command") == contents(tmp_path / "threads") == contents(tmp_path / "alone")
+    assert (
+        contents(tmp_path / "command")
+        == contents(tmp_path / "threads")
+        == contents(tmp_path / "alone")
+    )
 
 
 @pytest.mark.parametrize("posts", [2, 8, 9, 65, 257, 2048, 2049])
 def test_any_number_of_posts_counts_once(store, posts):
     report = store.ingest(planted("ab", posts))
     assert (report.accepted, report.duplicates) == (posts, 0)
-    assert column(store, "SELECT sum(posts) FROM topics UNION ALL SELECT sum(posts) FROM topic_days") == [posts] * 2
+    assert (
+        column(store, "SELECT sum(posts) FROM topics UNION ALL SELECT sum(posts) FROM topic_days")
+        == [posts] * 2
+    )
 
 
 def test_progress_comes_in_the_callers_thread_and_matches_the_rows(tmp_path):
@@ -50,11 +57,19 @@ def test_progress_comes_in_the_callers_thread_and_matches_the_rows(tmp_path):
 
     def on_progress(stage, done, _total):
         status = store.status()
-        heard.append((threading.get_ident(), done, status.labelled if stage == "labelling" else status.pending))
+        heard.append(
+            (
+                threading.get_ident(),
+                done,
+                status.labelled if stage == "labelling" else status.pending,
+            )
+        )
 
     with Store.open(tmp_path, window=1000) as store:
         store.ingest(planted("ab", 3000), on_progress=on_progress)
-    assert heard == [(threading.get_ident(), done, done) for done in (3000, 0, *range(1000, 3001, 250))]
+    assert heard == [
+        (threading.get_ident(), done, done) for done in (3000, 0, *range(1000, 3001, 250))
+    ]
 
 
 @pytest.mark.parametrize("step", ["INSERT", "UPDATE"])
@@ -76,7 +91,10 @@ def test_a_broken_input_does_not_hide_that_its_posts_were_not_stored(tmp_path):
         yield from planted("a", 500)
         raise ConnectionError
 
-    alter(tmp_path, "CREATE TRIGGER refuse AFTER INSERT ON post BEGIN SELECT raise(ABORT, 'no room'); END")
+    alter(
+        tmp_path,
+        "CREATE TRIGGER refuse AFTER INSERT ON post BEGIN SELECT raise(ABORT, 'no room'); END",
+    )
     with Store.open(tmp_path) as store, pytest.raises(StorageError, match="no room"):
         store.ingest(posts())
 
@@ -91,14 +109,17 @@ def test_a_broken_input_does_not_hide_that_its_posts_were_not_stored(tmp_path):
         *((threading.Thread, "start", call, 1) for call in range(3)),
     ],
 )
-def test_ctrl_c_stops_an_import_and_changes_no_row(tmp_path, monkeypatch, owner, name, call, presses):
+def test_ctrl_c_stops_an_import_and_changes_no_row(
+    tmp_path, monkeypatch, owner, name, call, presses
+):
     posts, calls, original, heard = list(planted("abcd", 3000)), count(), getattr(owner, name), []
     stopped = threading.Event()
 
-    def interrupted(*arguments):
-        original(*arguments)
+    def interrupted(*arguments, **options):
+        original(*arguments, **options)
         for _ in range(presses if next(calls) == call else 0):
-            # By then the caller is waiting, and not in a finaliser, where Python would drop the interrupt.
+            # By then the caller is waiting, and not in a finaliser, where Python would drop the
+            # interrupt.
             if not stopped.wait(0.7):
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
                 stopped.wait(0.1)

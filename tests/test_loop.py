@@ -11,6 +11,7 @@ import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from stmstore import BacklogFullError, Inbox, Post, SqlSource, Store, StoreError
+from stmstore.storage import staging
 from stmstore.text import keywords
 
 from helpers import POSTS, cli, column, json_lines, labelled, python, wait_until
@@ -94,7 +95,9 @@ def test_a_post_that_breaks_processing_is_set_aside(filled, monkeypatch):
         patch.setattr(keywords, "clean", fragile)
         report = filled.ingest([*["火锅"] * 20, {"id": "bad", "text": "poison"}, *["烧烤"] * 20])
     assert (report.failed, filled.status().failed, filled.status().pending) == (1, 1, 0)
-    assert filled.sql("SELECT * FROM failed_posts") == [("bad", "IndexError: a fault in the cleaner")]
+    assert filled.sql("SELECT * FROM failed_posts") == [
+        ("bad", "IndexError: a fault in the cleaner")
+    ]
     assert (filled.retry_failed(), filled.status().failed, filled.check().ok) == (1, 0, True)
 
 
@@ -137,7 +140,9 @@ def test_a_table_on_the_hosts_scheduler_with_a_late_commit(store, tmp_path):
         app.execute("CREATE TABLE notes (n INTEGER PRIMARY KEY, words TEXT)")
         app.execute("INSERT INTO notes VALUES (1, '火锅'), (3, '火锅')")
         with store.follow(
-            SqlSource(f"sqlite:///{tmp_path}/app.db", "notes", text_column="words"), every=0.02, scheduler=scheduler
+            SqlSource(f"sqlite:///{tmp_path}/app.db", "notes", text_column="words"),
+            every=0.02,
+            scheduler=scheduler,
         ):
             labelled(store, 2)
             app.execute("INSERT INTO notes VALUES (2, '烧烤'), (4, '饺子')")
@@ -205,11 +210,22 @@ assert host() == before
     assert (done.stdout, done.stderr) == ("", "")
 
 
-def test_threads_that_share_a_commit_each_get_their_own_counts(store):
+def test_threads_that_share_a_commit_each_get_their_own_counts(store, monkeypatch):
+    stage, group_sizes = staging.stage, []
+
+    def noting(tx, calls):
+        group_sizes.append(len(calls))
+        stage(tx, calls)
+
+    monkeypatch.setattr(staging, "stage", noting)
+
     def submit(number):
-        return store.submit([Post("火锅", id=f"own{number}"), Post("相机", id=f"shared{number // 8}")])
+        return store.submit(
+            [Post("火锅", id=f"own{number}"), Post("相机", id=f"shared{number // 8}")]
+        )
 
     with ThreadPoolExecutor(8) as pool:
         reports = list(pool.map(submit, range(400)))
     assert {(report.accepted, report.duplicates) for report in reports} == {(2, 0), (1, 1)}
     assert sum(report.accepted for report in reports) == store.status().posts == 450
+    assert max(group_sizes) > 1

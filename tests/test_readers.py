@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stmstore import InputError, KeywordExtractor, Post, Store, read_posts
-from stmstore.time_formats import read_time
+from stmstore.inputs.times import read_time
 
 from helpers import POSTS, column, json_lines
 from views import dump
@@ -59,7 +59,9 @@ SAVED = {
     "titled.csv": table([["微博导出", ""], [], HEADER, ROWS[0], ["", "", "", ""], HEADER, ROWS[1]]),
     "chinese.csv": table([["微博ID", "作者", "发布时间", "内容", "点赞"], *ROWS]),
     "shouting.csv": table([["Post ID", " USER_ID", "Created At", "Content "], *ROWS]),
-    "day first.csv": table().replace("2021-03-25", "25/03/2021").replace("2021-04-03", "03/04/2021"),
+    "day first.csv": table()
+    .replace("2021-03-25", "25/03/2021")
+    .replace("2021-04-03", "03/04/2021"),
     "two time columns.csv": table(
         [["id", "user", "date", "time", "text"], *([*r[:2], *r[2].split(), r[3]] for r in ROWS)]
     ),
@@ -106,29 +108,42 @@ def test_missing_values_in_a_frame(store):
             "time": pandas.to_datetime(["2024-05-01", None, None]),
         }
     )
-    assert [str(rejection) for rejection in store.ingest(frame).rejections] == ["row:2: the post has no text"]
+    assert [str(rejection) for rejection in store.ingest(frame).rejections] == [
+        "row:2: the post has no text"
+    ]
     assert store.sql("SELECT user_id FROM posts") == [("7",), (None,)]
 
 
 def test_ids_that_excel_rounded_are_rejected(read, store):
-    report = store.ingest(read("a.xlsx", workbook([["id", "text"], [4.90000000000001e15, "火锅"], [12, "烧烤"]])))
+    report = store.ingest(
+        read("a.xlsx", workbook([["id", "text"], [4.90000000000001e15, "火锅"], [12, "烧烤"]]))
+    )
     assert (report.accepted, report.rejections[0].place.split(":", 1)[1]) == (1, "posts:2")
     assert "rounded" in report.rejections[0].reason
 
 
 def test_plain_text_repeats_count_and_a_second_import_adds_nothing(store, tmp_path):
     (tmp_path / "a.txt").write_text("[doge]火锅, 好吃\n\n内容\n内容\n", encoding="gbk")
-    assert (store.ingest(tmp_path / "a.txt").accepted, store.ingest(tmp_path / "a.txt").accepted) == (3, 0)
+    assert (
+        store.ingest(tmp_path / "a.txt").accepted,
+        store.ingest(tmp_path / "a.txt").accepted,
+    ) == (3, 0)
 
 
 def test_files_are_learned_in_time_order_however_they_are_ordered(tmp_path):
     posts, views = POSTS[::5], []
-    for name, files in {"sorted": [posts], "messy": [[posts[3], *posts[:500:-1]], posts[500:3:-1] + posts[:3]]}.items():
+    for name, files in {
+        "sorted": [posts],
+        "messy": [[posts[3], *posts[:500:-1]], posts[500:3:-1] + posts[:3]],
+    }.items():
         (tmp_path / name).mkdir()
         for number, part in enumerate(files):
             (tmp_path / name / f"{number}.jsonl").write_text(json_lines(part), encoding="utf-8")
         with Store.open(tmp_path / f"{name}-store", topics=8, window=300) as store:
-            assert (store.ingest(tmp_path / name).accepted, store.ingest(tmp_path / name).accepted) == (1000, 0)
+            assert (
+                store.ingest(tmp_path / name).accepted,
+                store.ingest(tmp_path / name).accepted,
+            ) == (1000, 0)
             views.append([dump(store)[view] for view in ("posts", "topics", "user_tag_history")])
     assert views[0] == views[1]
 
@@ -158,7 +173,9 @@ def test_a_bad_row_is_named_and_its_neighbours_are_kept(read, name, content, lin
 
 
 def test_half_an_emoji_and_nan_in_json(read, store):
-    assert store.ingest(read("a.jsonl", '{"text": "好吃\\ud83d\\u0000", "user": NaN}')).accepted == 1
+    assert (
+        store.ingest(read("a.jsonl", '{"text": "好吃\\ud83d\\u0000", "user": NaN}')).accepted == 1
+    )
     assert store.sql("SELECT text, user_id FROM posts") == [("好吃", None)]
 
 
@@ -186,11 +203,25 @@ def test_columns_that_need_naming(read):
     assert (post.text, post.user, post.time) == ("b", "a", datetime(2021, 4, 3))
 
 
-LOCAL, WORLD, CLASSIC = ("2021-05-01 08:30:00", "2021-05-01T00:30:00.000Z", "Sat May 01 00:30:00 +0000 2021")
-CRAWLER = "id,bid,正文,头条文章url,原始图片url,视频url,位置,日期,完整日期,是否原创,源用户id,源微博正文\n"
+LOCAL, WORLD, CLASSIC = (
+    "2021-05-01 08:30:00",
+    "2021-05-01T00:30:00.000Z",
+    "Sat May 01 00:30:00 +0000 2021",
+)
+CRAWLER = (
+    "id,bid,正文,头条文章url,原始图片url,视频url,位置,日期,完整日期,是否原创,源用户id,源微博正文\n"
+)
 COLLECTED = {
-    "weibo-crawler": ("7.csv", f"\ufeff{CRAWLER}1\t,Ab,火锅,,,,,2021-05-01,{LOCAL},False,8,原文\n", "8"),
-    "weibo-crawler, shifted and short": ("7.csv", f"{CRAWLER}1\t,Ab,火锅,,,,,北京,2021-05-01,{LOCAL},True\n", None),
+    "weibo-crawler": (
+        "7.csv",
+        f"\ufeff{CRAWLER}1\t,Ab,火锅,,,,,2021-05-01,{LOCAL},False,8,原文\n",
+        "8",
+    ),
+    "weibo-crawler, shifted and short": (
+        "7.csv",
+        f"{CRAWLER}1\t,Ab,火锅,,,,,北京,2021-05-01,{LOCAL},True\n",
+        None,
+    ),
     "weibo-crawler JSON": (
         "a.json",
         {
@@ -212,21 +243,41 @@ COLLECTED = {
     ),
     "weibo-search": (
         "a.csv",
-        "id,bid,user_id,用户昵称,微博正文,发布时间,retweet_id\n2,Ac,8,m,原文,,\n1,Ab,7,n,火锅,2021-05-01 08:30,2\n",
+        "id,bid,user_id,用户昵称,微博正文,发布时间,retweet_id\n"
+        "2,Ac,8,m,原文,,\n1,Ab,7,n,火锅,2021-05-01 08:30,2\n",
         "8",
     ),
-    "weiboSpider": ("7.csv", "微博id,微博正文,头条文章url,发布时间\n" * 2 + "1,火锅,无,2021-05-01 08:30\n", None),
+    "weiboSpider": (
+        "7.csv",
+        "微博id,微博正文,头条文章url,发布时间\n" * 2 + "1,火锅,无,2021-05-01 08:30\n",
+        None,
+    ),
     "weiboSpider JSON": (
         "a.json",
         {
             "user": {"id": "7", "nickname": "n"},
-            "weibo": [{"id": "1", "user_id": "", "content": "火锅", "publish_time": LOCAL, "publish_tool": ""}],
+            "weibo": [
+                {
+                    "id": "1",
+                    "user_id": "",
+                    "content": "火锅",
+                    "publish_time": LOCAL,
+                    "publish_tool": "",
+                }
+            ],
         },
         None,
     ),
     "WeiboSpider": (
         "a.jsonl",
-        {"_id": "1", "mblogid": "Ab", "content": "火锅", "created_at": LOCAL, "user": {"_id": "7"}, "crawl_time": 1},
+        {
+            "_id": "1",
+            "mblogid": "Ab",
+            "content": "火锅",
+            "created_at": LOCAL,
+            "user": {"_id": "7"},
+            "crawl_time": 1,
+        },
         None,
     ),
     "MediaCrawler": (
@@ -264,7 +315,13 @@ COLLECTED = {
         "a.jsonl",
         {
             "data": [
-                {"id": "1", "text": "火锅", "author_id": "7", "created_at": WORLD, "referenced_tweets": [{"id": "2"}]}
+                {
+                    "id": "1",
+                    "text": "火锅",
+                    "author_id": "7",
+                    "created_at": WORLD,
+                    "referenced_tweets": [{"id": "2"}],
+                }
             ],
             "includes": {"tweets": [{"id": "2", "author_id": "8"}]},
         },
@@ -272,7 +329,13 @@ COLLECTED = {
     ),
     "twarc flat": (
         "a.jsonl",
-        {"id": "1", "text": "火锅", "author_id": "7", "created_at": WORLD, "in_reply_to_user_id": "8"},
+        {
+            "id": "1",
+            "text": "火锅",
+            "author_id": "7",
+            "created_at": WORLD,
+            "in_reply_to_user_id": "8",
+        },
         "8",
     ),
     "twarc-csv": (
@@ -295,7 +358,13 @@ COLLECTED = {
     ),
     "snscrape Weibo": (
         "a.jsonl",
-        {"_type": "Post", "id": "1", "createdAt": "Sat May 01 08:30:00 +0800 2021", "text": "火锅", "user": {"uid": 7}},
+        {
+            "_type": "Post",
+            "id": "1",
+            "createdAt": "Sat May 01 08:30:00 +0800 2021",
+            "text": "火锅",
+            "user": {"uid": 7},
+        },
         None,
     ),
     "Mastodon": (
@@ -312,17 +381,51 @@ COLLECTED = {
         ],
         "8",
     ),
+    "WeiboSpider comments": (
+        "a.jsonl",
+        {
+            "_id": 1,
+            "content": "火锅",
+            "created_at": LOCAL,
+            "comment_user": {"_id": "7", "nick_name": "n"},
+            "reply_comment": {"user": {"_id": "8"}},
+        },
+        "8",
+    ),
+    "twarc json2csv": (
+        "a.csv",
+        "id,created_at,parsed_created_at,user_screen_name,text,in_reply_to_user_id,"
+        "retweet_or_quote_user_id,user_id\n"
+        "1,Sat May 01 00:30:00 +0000 2021,2021-05-01 00:30:00+00:00,n,火锅,8,,7\n",
+        "8",
+    ),
+    "Bluesky Jetstream": (
+        "a.jsonl",
+        {
+            "did": "7",
+            "time_us": 1619829001000000,
+            "commit": {"cid": "1", "record": {"text": "火锅", "createdAt": "2021-05-01T00:30:00Z"}},
+        },
+        None,
+    ),
 }
 
 
 @pytest.mark.parametrize("collector", COLLECTED)
 def test_collectors_need_no_options(read, store, collector):
     name, content, answered = COLLECTED[collector]
-    assert store.ingest(read(name, content if isinstance(content, str) else json.dumps(content))).rejected == 0
+    assert (
+        store.ingest(
+            read(name, content if isinstance(content, str) else json.dumps(content))
+        ).rejected
+        == 0
+    )
     assert store.sql("SELECT user_id, posted_at, text FROM posts WHERE post_id = '1'") == [
         ("7", "2021-05-01T00:30:00Z", "火锅")
     ]
-    assert column(store, "SELECT other_user_id FROM user_links WHERE user_id = '7'") == [answered] * bool(answered)
+    assert column(store, "SELECT other_user_id FROM user_links WHERE user_id = '7'") == [
+        answered
+    ] * bool(answered)
 
 
 def test_weibo_ids_in_base_62_become_numbers(read):
@@ -337,8 +440,12 @@ def test_a_mention_ends_where_the_collector_says(read, store):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk", "utf-16"])
 def test_word_lists(tmp_path, encoding):
-    (tmp_path / "words.txt").write_text("火锅烧烤 10 n\r\n\r\nmachine learning\r\n相机镜头\t5\r\n", encoding=encoding)
-    found = KeywordExtractor(user_words=tmp_path / "words.txt").transform(["火锅烧烤 machine learning 相机镜头"])
+    (tmp_path / "words.txt").write_text(
+        "火锅烧烤 10 n\r\n\r\nmachine learning\r\n相机镜头\t5\r\n", encoding=encoding
+    )
+    found = KeywordExtractor(user_words=tmp_path / "words.txt").transform(
+        ["火锅烧烤 machine learning 相机镜头"]
+    )
     assert found == [["火锅烧烤", "machine learning", "相机镜头"]]
 
 
@@ -381,4 +488,33 @@ def test_any_value_is_a_time_or_a_clear_rejection(value):
 
 def test_a_post_that_is_only_tokens_has_empty_text(tmp_path):
     (tmp_path / "split.jsonl").write_text('{"tokens": ["hot", "pot"]}\n')
-    assert [(post.text, post.tokens) for post in read_posts(tmp_path / "split.jsonl")] == [("", ["hot", "pot"])]
+    assert [(post.text, post.tokens) for post in read_posts(tmp_path / "split.jsonl")] == [
+        ("", ["hot", "pot"])
+    ]
+
+
+def test_one_cut_character_spoils_only_its_record_of_a_one_line_document(read):
+    posts = [{"text": f"火锅{number}"} for number in range(30)] + [{"text": "cut “"}]
+    content = json.dumps(posts, ensure_ascii=False).encode().replace("“".encode(), b"\xe2\x80")
+    *good, bad = read("a.json", content)
+    assert [post.text for post in good] == [post["text"] for post in posts[:-1]]
+    assert "not valid utf-8" in bad.reason
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("Sat May 01 09:30:00 CST+0800 2021", "2021-05-01T09:30:00+08:00"),
+        ("1 May 2021 09:30 EST-05:00", "2021-05-01T09:30:00-05:00"),
+        ("15-Jan-70", "1970-01-15T00:00:00"),
+        ("15-JAN-2021", "2021-01-15T00:00:00"),
+        ("15-JAN-21 10:00", "2021-01-15T10:00:00"),
+    ],
+)
+def test_english_times_keep_their_sign_and_century(written, meant):
+    assert read_time(written).isoformat() == meant
+
+
+def test_a_point_after_the_hour_is_refused():
+    with pytest.raises(ValueError, match="write it as 09:30"):
+        read_time("2021-05-01 09.30")

@@ -9,16 +9,43 @@ from datetime import date, datetime
 import numpy as np
 import pytest
 
-from stmstore import Inbox, InputError, Post, QueryError, SettingsError, Store, StoreError, StoreLockedError
+from stmstore import (
+    Inbox,
+    InputError,
+    Post,
+    QueryError,
+    SettingsError,
+    Store,
+    StoreError,
+    StoreLockedError,
+)
 
 from helpers import POSTS, ROOT, cli, column, planted, python, write
 from views import VIEWS, dump
 
 
 def test_every_accepted_post_has_a_row_and_bad_ones_are_named(store):
-    texts = ["火锅", "火锅" * 500, "", "的了吗", "转发微博", 666, None, float("nan"), "好吃\ud83d\0", "x" * 100_001]
-    report = store.ingest([*({"id": n, "text": text} for n, text in enumerate(texts)), {"text": "a", "time": "昨天"}])
-    assert [rejection.place for rejection in report.rejections] == ["post 7", "post 8", "post 10", "post 11"]
+    texts = [
+        "火锅",
+        "火锅" * 500,
+        "",
+        "的了吗",
+        "转发微博",
+        666,
+        None,
+        float("nan"),
+        "好吃\ud83d\0",
+        "x" * 100_001,
+    ]
+    report = store.ingest(
+        [*({"id": n, "text": text} for n, text in enumerate(texts)), {"text": "a", "time": "昨天"}]
+    )
+    assert [rejection.place for rejection in report.rejections] == [
+        "post 7",
+        "post 8",
+        "post 10",
+        "post 11",
+    ]
     assert (report.accepted, report.rejected) == (7, 4)
     rows = store.sql("SELECT status, probability, keywords FROM posts ORDER BY post_id")
     assert [row.status for row in rows] == ["labelled"] * 2 + ["no_keywords"] * 4 + ["labelled"]
@@ -33,11 +60,15 @@ def test_posts_without_keywords_leave_the_model_untouched(filled):
 
 
 def test_ids_and_duplicates(store):
-    first = store.ingest([Post("火锅", id="4900000000000002\t"), Post("烧烤", id="4.9E+15"), Post("烧烤", id=4.9e17)])
+    first = store.ingest(
+        [Post("火锅", id="4900000000000002\t"), Post("烧烤", id="4.9E+15"), Post("烧烤", id=4.9e17)]
+    )
     assert column(store, "SELECT post_id FROM posts") == ["4900000000000002"]
     assert all("spreadsheet" in rejection.reason for rejection in first.rejections)
     assert first.rejected == 2
-    second = store.ingest([Post("火锅", id=4900000000000002), Post("烧烤", id=np.int64(4900000000000002))])
+    second = store.ingest(
+        [Post("火锅", id=4900000000000002), Post("烧烤", id=np.int64(4900000000000002))]
+    )
     assert (second.accepted, second.duplicates, second.edits) == (0, 1, 1)
     assert [conflict.place for conflict in second.conflicts] == ["post 2"]
     assert column(store, "SELECT text FROM posts") == ["火锅"]
@@ -77,7 +108,9 @@ def test_a_file_name_is_not_taken_for_a_post(store, name):
 def test_a_dict_may_name_its_fields_as_a_file_does(store):
     row = {"id": 1, "text": "火锅", "user_id": 7, "created_at": "2020-01-02 03:04", "likes": 5}
     assert store.ingest([row, {**row, "id": 2, "created_at": "soon"}]).rejected == 1
-    assert store.sql("SELECT post_id, user_id, posted_at FROM posts") == [("1", "7", "2020-01-02T03:04:00Z")]
+    assert store.sql("SELECT post_id, user_id, posted_at FROM posts") == [
+        ("1", "7", "2020-01-02T03:04:00Z")
+    ]
 
 
 def test_nobody_is_forgotten_by_name(store):
@@ -127,7 +160,10 @@ def test_infer_changes_nothing_and_always_agrees(filled_path):
     with Store.open(filled_path) as store:
         before, alone = dump(store), store.infer("相机的镜头")
         assert "镜头" in alone[0].words
-        assert store.infer(["火锅", "相机的镜头", "okapi"])[1:] == [*alone, (None, {}, [], ["okapi"])]
+        assert store.infer(["火锅", "相机的镜头", "okapi"])[1:] == [
+            *alone,
+            (None, {}, [], ["okapi"]),
+        ]
         assert dump(store) == before
     for readonly in (False, True):
         with Store.open(filled_path, readonly=readonly) as store:
@@ -138,7 +174,12 @@ def test_infer_changes_nothing_and_always_agrees(filled_path):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"window": 300}, {"window": 300, "model": "ugtm"}, {"preset": "paper", "effort": 0.01, "window": 50}],
+    [
+        {},
+        {"window": 300},
+        {"window": 300, "model": "ugtm"},
+        {"preset": "paper", "effort": 0.01, "window": 50},
+    ],
 )
 def test_closing_between_calls_changes_no_row(tmp_path, settings):
     posts = POSTS[::25] if "preset" in settings else POSTS[::3]
@@ -161,7 +202,8 @@ def test_hash_order_and_core_count_change_no_row(tmp_path):
         "if sys.argv[2] == '1' and hasattr(os, 'sched_setaffinity'):\n"
         "    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
         "with Store.open(sys.argv[1], topics=6, window=1000, seed=0, model='ugtm') as s:\n"
-        f"    s.ingest(synthetic.stream(3000)); print([s.sql('SELECT * FROM ' + v) for v in {VIEWS}])"
+        "    s.ingest(synthetic.stream(3000)); "
+        f"print([s.sql('SELECT * FROM ' + v) for v in {VIEWS}])"
     )
     first, second = (python("-c", script, tmp_path / n, n, env={"PYTHONHASHSEED": n}) for n in "12")
     assert first.stdout == second.stdout
@@ -180,7 +222,10 @@ def test_the_paper_preset_has_two_sets_of_ids_and_topic_words_for_tags(tmp_path)
         assert 1 <= min(ids) <= 8 < max(ids) <= 16
         store.ingest([Post("火锅和烧烤", user="new", id="last")])
         (topic,) = column(store, "SELECT topic_id FROM posts WHERE post_id = 'last'")
-        assert store.user_tags("new")[0].tag == next(t for t in store.topics() if t.id == topic).words[0]
+        assert (
+            store.user_tags("new")[0].tag
+            == next(t for t in store.topics() if t.id == topic).words[0]
+        )
         store.relabel()
         assert store.check().ok
 
@@ -211,7 +256,7 @@ def test_fixed_settings_stay_and_others_apply_from_the_next_batch(filled_path):
     with Store.open(filled_path) as store:
         store.ingest([Post("火锅和烧烤", id="new", time="2024-06-29")])
         assert column(store, "SELECT keywords FROM posts WHERE post_id = 'new'") == ['["烧烤"]']
-        assert len(store.engine.model.window) == 500
+        assert len(store._models().load_engine().model.window) == 500
         assert store.check().ok
 
 
@@ -229,7 +274,9 @@ def test_what_is_not_this_versions_store_is_refused_untouched(filled_path, kind)
     else:
         with closing(sqlite3.connect(filled_path / "store.db")) as database, database:
             database.execute(
-                "UPDATE alembic_version SET version_num = '9999'" if kind == "newer" else "CREATE TABLE t (x)"
+                "UPDATE alembic_version SET version_num = '9999'"
+                if kind == "newer"
+                else "CREATE TABLE t (x)"
             )
     before = snapshot(filled_path)
     with pytest.raises(StoreError, match="newer" if kind == "newer" else "not a store"):
@@ -291,18 +338,30 @@ def test_sql_binds_what_people_pass(store):
 
 def test_the_views_agree_in_a_plain_sqlite_client(filled):
     with closing(sqlite3.connect(filled.path / "store.db")) as plain:
-        assert {view: sorted(plain.execute(f"SELECT * FROM {view}"), key=repr) for view in VIEWS} == dump(filled)
+        assert {
+            view: sorted(plain.execute(f"SELECT * FROM {view}"), key=repr) for view in VIEWS
+        } == dump(filled)
     for by_posts, by_summary in [
         (
             "topic_id, count(*), min(posted_at), max(posted_at) FROM posts GROUP BY 1",
             "topic_id, posts, first_at, last_at FROM topics",
         ),
-        ("topic_id, day, count(*) FROM posts GROUP BY 1, 2", "topic_id, day, posts FROM topic_days"),
-        ("post_id, topic_id, probability FROM posts", "post_id, topic_id, probability FROM post_topics WHERE rank = 1"),
+        (
+            "topic_id, day, count(*) FROM posts GROUP BY 1, 2",
+            "topic_id, day, posts FROM topic_days",
+        ),
+        (
+            "post_id, topic_id, probability FROM posts",
+            "post_id, topic_id, probability FROM post_topics WHERE rank = 1",
+        ),
     ]:
-        assert sorted(filled.sql(f"SELECT {by_posts}")) == sorted(filled.sql(f"SELECT {by_summary}"))
+        assert sorted(filled.sql(f"SELECT {by_posts}")) == sorted(
+            filled.sql(f"SELECT {by_summary}")
+        )
     for shares in ("topic_days GROUP BY day", "user_topics GROUP BY user_id"):
-        assert all(math.isclose(total, 1) for total in column(filled, f"SELECT sum(share) FROM {shares}"))
+        assert all(
+            math.isclose(total, 1) for total in column(filled, f"SELECT sum(share) FROM {shares}")
+        )
 
 
 @pytest.mark.parametrize(
@@ -320,18 +379,28 @@ def test_the_views_agree_in_a_plain_sqlite_client(filled):
 )
 def test_common_queries_scan_no_large_table(store, query):
     steps = [row["detail"].split() for row in store.sql(f"EXPLAIN QUERY PLAN {query}")]
-    assert not [step for step in steps if step[0] == "SCAN" and step[1] in ("post", "interest", "link", "part")]
+    assert not [
+        step
+        for step in steps
+        if step[0] == "SCAN" and step[1] in ("post", "interest", "link", "part")
+    ]
 
 
 def test_results_become_frames_and_safe_html(filled):
     assert list(filled.topics().to_pandas().columns[:4]) == ["id", "name", "words", "size"]
-    assert filled.infer(["火锅", "okapi"]).to_polars()["keywords"].to_list() == [["火锅"], ["okapi"]]
+    assert filled.infer(["火锅", "okapi"]).to_polars()["keywords"].to_list() == [
+        ["火锅"],
+        ["okapi"],
+    ]
     assert "<td>&lt;b&gt;</td>" in filled.sql("SELECT '<b>'")._repr_html_()
 
 
 def test_a_topics_words_leave_with_their_posts(tmp_path):
     with Store.open(tmp_path, topics=4, window=1000) as store:
-        early = [{**p, "text": p["text"] + " earlyword" * (p["id"][0] == "a")} for p in planted("abc", 500)]
+        early = [
+            {**p, "text": p["text"] + " earlyword" * (p["id"][0] == "a")}
+            for p in planted("abc", 500)
+        ]
         store.ingest([*early, *planted("abc", 500, first=500)])
         assert "earlyword" in store.infer("aw1 aw2")[0].words
         store.ingest(planted("bc", 520, first=1000))
@@ -387,7 +456,9 @@ def test_no_output_overwrites_a_store(filled, name):
         filled.report(filled.path / name)
     assert (
         "overwrite"
-        in cli("sql", filled.path, "SELECT 1", "--format", "csv", "-o", filled.path / name, check=False).stderr
+        in cli(
+            "sql", filled.path, "SELECT 1", "--format", "csv", "-o", filled.path / name, check=False
+        ).stderr
     )
 
 
@@ -395,14 +466,26 @@ def test_numbers_on_the_command_line_are_numbers(filled_path):
     statement = "SELECT 0.7 > ? AS a, -2 < ? AS b, ? AS id"
     found = json.loads(cli("sql", filled_path, statement, "0.5", "-1", "007", "--json").stdout)
     assert found == [{"a": 1, "b": 1, "id": "007"}]
-    assert json.loads(cli("sql", filled_path, "SELECT 0.7 < ? AS a", ".5", "--json").stdout) == [{"a": 0}]
+    assert json.loads(cli("sql", filled_path, "SELECT 0.7 < ? AS a", ".5", "--json").stdout) == [
+        {"a": 0}
+    ]
 
 
 def test_a_changed_helper_is_compiled_again(tmp_path):
-    package = shutil.copytree(ROOT / "stmstore", tmp_path / "stmstore", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(
+        ROOT / "stmstore", tmp_path / "stmstore", ignore=shutil.ignore_patterns("__pycache__")
+    )
     write(
-        package / "outer.py", "from .compiled import kernel\nfrom .inner import one\n@kernel\ndef f():\n return one()"
+        package / "outer.py",
+        "from .arrays.compiled import kernel\nfrom .inner import one\n"
+        "@kernel\ndef f():\n return one()",
     )
     for value in (1, 22):
-        write(package / "inner.py", f"from .compiled import helper\n@helper\ndef one():\n return {value}")
-        assert python("-c", "from stmstore.outer import f; print(f())", cwd=tmp_path).stdout == f"{value}\n"
+        write(
+            package / "inner.py",
+            f"from .arrays.compiled import helper\n@helper\ndef one():\n return {value}",
+        )
+        assert (
+            python("-c", "from stmstore.outer import f; print(f())", cwd=tmp_path).stdout
+            == f"{value}\n"
+        )

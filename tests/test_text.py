@@ -4,10 +4,14 @@ from hypothesis import strategies as st
 
 from stmstore import KeywordExtractor, Store
 
+from helpers import python
+
 
 @pytest.fixture(params=["rjieba", "jieba"])
 def keywords(request):
-    return lambda text, **settings: KeywordExtractor(segmenter=request.param, **settings).transform([text])[0]
+    return lambda text, **settings: KeywordExtractor(segmenter=request.param, **settings).transform(
+        [text]
+    )[0]
 
 
 @pytest.mark.parametrize(
@@ -22,7 +26,12 @@ def test_the_papers_combined_words(keywords, text, expected):
 
 
 def test_nouns_and_verbs_leave_out_adjectives(keywords):
-    assert keywords("优秀的团队参加比赛 with python", keywords="nouns_verbs") == ["团队", "参加", "比赛", "python"]
+    assert keywords("优秀的团队参加比赛 with python", keywords="nouns_verbs") == [
+        "团队",
+        "参加",
+        "比赛",
+        "python",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -84,13 +93,24 @@ def test_stop_words_slang_and_minimum_length(keywords):
 
 
 @pytest.mark.parametrize(
-    "unit", ["的", "龘", "a", "#", "@", "[", "a.", "http:", "&#1", "<a ", "a'", "超话", "\u0301", "·"]
+    "unit",
+    ["的", "龘", "a", "#", "@", "[", "a.", "http:", "&#1", "<a ", "a'", "超话", "\u0301", "·"],
 )
-def test_long_runs_finish(keywords, unit):
-    assert len(keywords(unit * (50_000 // len(unit)))) <= 2
+def test_long_runs_finish(unit):
+    """In quadratic time these would take minutes, and the child process would be stopped."""
+    script = (
+        "import sys; from stmstore import KeywordExtractor\n"
+        "run = sys.argv[1] * (50_000 // len(sys.argv[1]))\n"
+        "print(max(map(len, KeywordExtractor().transform([run + str(n) for n in range(40)]))))"
+    )
+    assert int(python("-c", script, unit, timeout=60).stdout) <= 2
 
 
-@given(st.lists(st.text(st.characters() | st.sampled_from("#@[]:/\0\1\2\3\n火锅的ab\ud83d")), max_size=4))
+@given(
+    st.lists(
+        st.text(st.characters() | st.sampled_from("#@[]:/\0\1\2\3\n火锅的ab\ud83d")), max_size=4
+    )
+)
 def test_any_texts_give_the_same_keywords_alone_and_together(texts):
     extractor = KeywordExtractor()
     together = extractor.transform(texts)

@@ -44,14 +44,21 @@ def test_a_time_in_a_shanghai_store(tmp_path, written, local):
         assert found == [local] if local[0].isdigit() else local in report.rejections[0].reason
 
 
-@pytest.mark.parametrize(("proof", "expected"), [("99/05/31", "2024-05-01"), ("31/05/99", "2001-05-24")])
+@pytest.mark.parametrize(
+    ("proof", "expected"), [("99/05/31", "2024-05-01"), ("31/05/99", "2001-05-24")]
+)
 def test_another_row_settles_a_two_digit_year(tmp_path, proof, expected):
     first, _ = read_posts(write(tmp_path / "a.csv", f"text,time\na,24/05/01\nb,{proof}\n"))
     assert first.time.date().isoformat() == expected
 
 
 def present(store):
-    return store.status().today, store.rising(), store.user_tags("用户01"), [t.words for t in sorted(store.topics())]
+    return (
+        store.status().today,
+        store.rising(),
+        store.user_tags("用户01"),
+        [t.words for t in sorted(store.topics())],
+    )
 
 
 @pytest.mark.parametrize("day", [None, "2099-01-01", "2012-03-01", "2024-01-20"])
@@ -72,14 +79,21 @@ def test_posts_from_outside_the_present_leave_it_as_it_was(filled, day):
 
 @pytest.mark.parametrize("time", [None, "2099-01-01"])
 def test_odd_times_within_an_import(store, time):
-    store.ingest([Post(p.text, p.id, p.user, time=time if n % 50 == 7 else p.time) for n, p in enumerate(POSTS)])
+    store.ingest(
+        [
+            Post(p.text, p.id, p.user, time=time if n % 50 == 7 else p.time)
+            for n, p in enumerate(POSTS)
+        ]
+    )
     assert store.status().today == "2024-06-28"
     assert "月球" in [surge.name for surge in store.rising(days=5)]
     assert store.user_tags("用户01")[0].weight > 0.1
 
 
 def test_tags_from_the_future_do_not_count_yet(filled):
-    filled.ingest([Post(f"火锅 zeppelin {n}", user="用户01", time="2099-01-01") for n in range(100)])
+    filled.ingest(
+        [Post(f"火锅 zeppelin {n}", user="用户01", time="2099-01-01") for n in range(100)]
+    )
     assert "zeppelin" not in dict(filled.user_tags("用户01", limit=60))
 
 
@@ -95,7 +109,9 @@ def test_a_stream_without_times_goes_by_arrival(store):
     assert store.status().today == datetime.now(UTC).date().isoformat()
 
 
-def test_an_app_that_never_gives_times_takes_over_from_the_archive_that_seeded_it(filled, monkeypatch):
+def test_an_app_that_never_gives_times_takes_over_from_the_archive_that_seeded_it(
+    filled, monkeypatch
+):
     real = clock.real_day()
     for days_ago in (2, 1, 0):
         assert filled.status().today == "2024-06-28"

@@ -41,7 +41,10 @@ def test_topics_keep_their_sizes_when_a_steady_store_comes_of_age(tmp_path):
     chance = random.Random(0)
 
     def chatter():
-        subject, common = chance.randrange(19), [f"w{int(chance.paretovariate(0.5)) % 3000}" for _ in range(4)]
+        subject, common = (
+            chance.randrange(19),
+            [f"w{int(chance.paretovariate(0.5)) % 3000}" for _ in range(4)],
+        )
         return " ".join(common + [f"s{subject}w{chance.randrange(30)}"] * (chance.random() < 0.5))
 
     with Store.open(tmp_path, topics=20, window=4000) as store:
@@ -54,7 +57,16 @@ def test_topics_keep_their_sizes_when_a_steady_store_comes_of_age(tmp_path):
 def test_faded_topics_retire_whole_and_no_id_changes_meaning(tmp_path):
     with Store.open(tmp_path, topics=4, window=1000) as store:
         for era in range(6):
-            feed(store, planted([f"e{era}{s}" for s in "abc"], 1200, era, first=era * 2000, day=f"2024-0{era + 1}-01"))
+            feed(
+                store,
+                planted(
+                    [f"e{era}{s}" for s in "abc"],
+                    1200,
+                    era,
+                    first=era * 2000,
+                    day=f"2024-0{era + 1}-01",
+                ),
+            )
         assert purity(*subjects_and_topics(store)) > 0.95
         retired = [topic for topic in store.topics(retired=True) if topic.retired]
         assert len(retired) >= 12
@@ -129,13 +141,16 @@ def test_relabel_moves_posts_and_their_tags_together(tmp_path):
     with Store.open(tmp_path, topics=5, window=1000) as store:
         store.ingest(planted(STEADY, 1500))
         store.ingest([Post("zebra okapi", id="early", user="new", time="2024-01-01")])
-        (first,) = topics_of_post = column(store, "SELECT topic_id FROM posts WHERE post_id = 'early'")
+        (first,) = topics_of_post = column(
+            store, "SELECT topic_id FROM posts WHERE post_id = 'early'"
+        )
         subject = next(s for s in STEADY if topics_of(store, s) != {first})
         store.ingest(
-            {**post, "user": "u1", "text": f"{post['text']} zebra okapi"} for post in planted([subject], 40, first=9000)
+            {**post, "user": "u1", "text": f"{post['text']} zebra okapi"}
+            for post in planted([subject], 40, first=9000)
         )
         assert store.relabel() >= 1
         assert column(store, "SELECT topic_id FROM posts WHERE post_id = 'early'") != topics_of_post
-        assert set(column(store, "SELECT topic_id FROM user_tag_history WHERE user_id = 'new'")) == topics_of(
-            store, subject
-        )
+        assert set(
+            column(store, "SELECT topic_id FROM user_tag_history WHERE user_id = 'new'")
+        ) == topics_of(store, subject)

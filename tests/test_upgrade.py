@@ -36,10 +36,16 @@ def test_it_opens_whole_and_continues(old, readonly):
     assert revision(old) == "0002"
     for view, rows in frozen.items():
         # SQLite's versions round the last digit of a sum differently.
-        close = [tuple(pytest.approx(c, rel=1e-13, abs=0) if type(c) is float else c for c in row) for row in rows]
+        close = [
+            tuple(pytest.approx(c, rel=1e-13, abs=0) if type(c) is float else c for c in row)
+            for row in rows
+        ]
         assert views[view] == close
     with Store.open(old) as store:
-        (topic,) = column(store, "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1")
+        (topic,) = column(
+            store,
+            "SELECT topic_id FROM topic_words WHERE word = '镜头' ORDER BY weight DESC LIMIT 1",
+        )
         store.ingest([Post("相机的镜头和光圈", id="later", time="2024-07-01")])
         assert column(store, "SELECT topic_id FROM posts WHERE post_id = 'later'") == [topic]
         assert store.ingest(FROZEN_POSTS).duplicates == 300
@@ -77,10 +83,20 @@ def test_a_user_is_forgotten_with_the_posts_that_it_pruned(old):
 
 def test_its_derived_ids_and_inbox_files_are_still_recognised(old):
     # The id that 0.1.0 gave to 火锅 by "a" at 2024-05-01T09:30+08:00.
-    row = ["c6753320bf6523619922e132", "a", "2024-05-01T01:30:00Z", "2024-05-01", "火锅", "", "", "post 1"]
+    row = [
+        "c6753320bf6523619922e132",
+        "a",
+        "2024-05-01T01:30:00Z",
+        "2024-05-01",
+        "火锅",
+        "",
+        "",
+        "post 1",
+    ]
     with closing(sqlite3.connect(old / "store.db")) as database, database:
         database.execute(
-            "INSERT INTO post (era, post_id, user_id, posted_at, text) VALUES (0, ?, ?, ?, ?)", [*row[:3], row[4]]
+            "INSERT INTO post (era, post_id, user_id, posted_at, text) VALUES (0, ?, ?, ?, ?)",
+            [*row[:3], row[4]],
         )
         database.execute("UPDATE status SET posts = posts + 1 WHERE state = 0")
     write(old / "inbox/1-a.json", json.dumps({"posts": [row, ["left", *row[1:]]]}))

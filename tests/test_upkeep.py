@@ -1,3 +1,4 @@
+import ast
 import json
 import shutil
 import sqlite3
@@ -18,14 +19,20 @@ from views import dump
 
 SECRETS = [
     Post(
-        f"#zzsecrettag zzsecretword zzsecret{n} @用户01", f"zzsecretid{n}", "zzsecretuser", "zzsecretname", "2024-06-28"
+        f"#zzsecrettag zzsecretword zzsecret{n} @用户01",
+        f"zzsecretid{n}",
+        "zzsecretuser",
+        "zzsecretname",
+        "2024-06-28",
     )
     for n in range(40)
 ]
 
 
 @pytest.mark.parametrize("model", ["joint", "ugtm"])
-@pytest.mark.parametrize("whom", [{"user": "zzsecretuser"}, {"post_ids": [post.id for post in SECRETS]}])
+@pytest.mark.parametrize(
+    "whom", [{"user": "zzsecretuser"}, {"post_ids": [post.id for post in SECRETS]}]
+)
 def test_forget_leaves_no_trace_and_an_import_does_not_undo_it(tmp_path, model, whom):
     with Store.open(tmp_path, topics=8, window=500, model=model) as store:
         store.ingest(POSTS[::5])
@@ -53,8 +60,12 @@ def test_prune_keeps_history_and_counts_nothing_twice(filled, before):
     assert filled.ingest(POSTS).accepted == 0
     assert column(filled, "SELECT min(day) FROM posts") == [before]
     after = dump(filled)
-    assert all(after[view] == views[view] for view in ("topic_days", "user_tag_history", "user_tags"))
-    assert sorted(row[3:6] for row in after["topics"]) == sorted(row[3:6] for row in views["topics"])
+    assert all(
+        after[view] == views[view] for view in ("topic_days", "user_tag_history", "user_tags")
+    )
+    assert sorted(row[3:6] for row in after["topics"]) == sorted(
+        row[3:6] for row in views["topics"]
+    )
     assert filled.check().ok
     filled.forget(user="用户01")
     assert filled.user_tag_history("用户01") == []
@@ -100,14 +111,24 @@ def test_the_wal_shrinks_once_a_long_reader_is_done(filled):
 @pytest.mark.skipif(sys.platform != "linux", reason="the drills fork")
 @pytest.mark.parametrize(
     ("drill", "runs", "model"),
-    [("kill", 20, "joint"), ("kill", 10, "ugtm"), ("power", 12, "joint"), ("damage", 6, "joint"), ("disk", 4, "joint")],
+    [
+        ("kill", 20, "joint"),
+        ("kill", 10, "ugtm"),
+        ("power", 12, "joint"),
+        ("damage", 6, "joint"),
+        ("disk", 4, "joint"),
+    ],
 )
 def test_drill(drill, runs, model):
-    assert "passed" in python(ROOT / "tools/drills.py", drill, "--runs", runs, "--model", model).stdout
+    told = python(ROOT / "tools/drills.py", drill, "--runs", runs, "--model", model).stdout
+    faults = ast.literal_eval(told.partition("passed:")[2].strip())
+    if drill == "power":
+        del faults["upgrade"]  # It is one SQLite transaction, with no file of its own to sync.
+    assert min(faults.values()) > 0
 
 
 def life_post(number):
-    """Ids collide, and times are blank, far ahead, or long past. Each text has a word of its own."""
+    """Ids collide, and times are blank, far ahead, or long past. Each text has its own word."""
     source, author = POSTS[40 * number], number % 7
     time = {0: None, 1: "2099-01-01", 2: "2012-01-01"}.get(number % 10, source.time.isoformat())
     text = f"{source.text.partition('@')[0]} zz{number}zz"
@@ -171,8 +192,14 @@ class Life(RuleBasedStateMachine):
             self.prune(7)
         number = data.draw(st.sampled_from(sorted(self.kept | self.pruned)))
         user = life_post(number)["user"]
-        doomed = {n for n in self.kept | self.pruned if life_post(n)["user"] == user} if by_user else {number}
-        removed = self.store.forget(**({"user": user} if by_user else {"post_ids": [self.ids[number]]}))
+        doomed = (
+            {n for n in self.kept | self.pruned if life_post(n)["user"] == user}
+            if by_user
+            else {number}
+        )
+        removed = self.store.forget(
+            **({"user": user} if by_user else {"post_ids": [self.ids[number]]})
+        )
         assert removed == len(doomed & self.kept)
         self.history -= len(doomed & self.kept - self.pending)
         for known in (self.kept, self.pending, self.pruned):
@@ -199,7 +226,10 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def each_post_counts_once(self):
-        statuses = [(life_post(n)["text"], "pending" if n in self.pending else "labelled") for n in self.kept]
+        statuses = [
+            (life_post(n)["text"], "pending" if n in self.pending else "labelled")
+            for n in self.kept
+        ]
         assert sorted(self.store.sql("SELECT text, status FROM posts")) == sorted(statuses)
         assert sum(topic.size for topic in self.store.topics(retired=True)) == self.history
         assert self.store.check().problems == []

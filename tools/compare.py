@@ -70,7 +70,9 @@ def run_in(checkout, posts, settings, queries=(), more=0):
     """The last `more` posts come in small calls, after a reopening."""
     job = json.dumps([posts, settings, queries, more])
     command = [sys.executable, "-c", RUN]
-    done = subprocess.run(command, cwd=checkout, input=job, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=checkout, input=job, stdout=subprocess.PIPE, text=True, check=True
+    )
     return json.loads(done.stdout)
 
 
@@ -103,7 +105,9 @@ def speed(options):
                 [run_in(checkout, posts, settings)["seconds"] for checkout in (options.other, HERE)]
                 for _ in range(options.turns)
             ]
-            rates = [round(len(posts) / statistics.median(side)) for side in zip(*turns, strict=True)]
+            rates = [
+                round(len(posts) / statistics.median(side)) for side in zip(*turns, strict=True)
+            ]
             yield [name, model, *rates, statistics.median(other / this for other, this in turns)]
 
 

@@ -1,4 +1,4 @@
-"""The benchmark corpora: gzipped JSON Lines with id, text and, where known, user, time and label."""
+"""The benchmark corpora: gzipped JSON Lines with id, text and, if known, user, time and label."""
 
 import argparse
 import gzip
@@ -33,4 +33,7 @@ def run(arguments, parts, *extra):
         print(f"\n{name}\n")
         for number, row in enumerate(by_name[name](options, *extra)):
             cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
-            print("| " + " | ".join(cells) + " |" + ("" if number else "\n|" + "---|" * len(row)), flush=True)
+            print(
+                "| " + " | ".join(cells) + " |" + ("" if number else "\n|" + "---|" * len(row)),
+                flush=True,
+            )

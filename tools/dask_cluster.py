@@ -27,7 +27,11 @@ def cluster(folder, workers):
             "--dashboard-address",
             "127.0.0.1:0",
         ]
-        processes.append(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        processes.append(
+            subprocess.Popen(
+                command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+        )
 
     try:
         start("scheduler", "--port", "0", "--scheduler-file", index)

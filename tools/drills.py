@@ -21,7 +21,8 @@ from pathlib import Path
 from sqlalchemy import Engine, event
 
 from stmstore import StorageError, Store, synthetic
-from stmstore.ingest import batches, sideline
+from stmstore.core import worker
+from stmstore.ingest import planning
 
 from views import dump
 
@@ -49,7 +50,10 @@ class Drill:
         self.settings = {"topics": 8, "window": 400, "model": model}
         self.acknowledged, self.copy = self.folder / "acknowledged", self.folder / "copy"
         self.feed = self.folder / "feed.jsonl"
-        lines = ({"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()} for p in POSTS[:900])
+        lines = (
+            {"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()}
+            for p in POSTS[:900]
+        )
         self.feed.write_text("".join(json.dumps(line) + "\n" for line in lines))
         self.ingest()
         self.unbroken = views_at(self.store)
@@ -112,7 +116,14 @@ class Drill:
     def verify_upgrade(self):
         frozen = json.loads((self.old / "views.json").read_text(encoding="utf-8"))
         views = views_at(self.store)
-        for view in ("posts", "post_topics", "topics", "topic_words", "user_tag_history", "user_links"):
+        for view in (
+            "posts",
+            "post_topics",
+            "topics",
+            "topic_words",
+            "user_tag_history",
+            "user_links",
+        ):
             assert list(map(list, views[view])) == frozen[view], f"the upgrade changed {view}"
         with Store.open(self.store) as store:
             assert_ids_keep_meaning(store)
@@ -132,15 +143,21 @@ class Drill:
         }.get(operation, POSTS)
         path = self.copy if operation == "backup" else self.store
         views, extra = views_at(path), {"extra"} if operation == "checkpoint" else set()
-        assert Counter(row[0] for row in views["posts"]) == Counter({post.id for post in kept} | extra)
+        assert Counter(row[0] for row in views["posts"]) == Counter(
+            {post.id for post in kept} | extra
+        )
         history = len(POSTS if operation == "prune" else kept) + len(extra)
-        assert sum(row["posts"] for row in views["topics"]) == history, "a post counts twice, or not at all"
+        assert sum(row["posts"] for row in views["topics"]) == history, (
+            "a post counts twice, or not at all"
+        )
         if operation in ("ingest", "backup"):
             assert views == self.unbroken, "the result differs from an unbroken run's"
         if operation == "prune":
             assert views["user_tag_history"] == self.unbroken["user_tag_history"]
         if operation == "forget":
-            traces = [post.id.encode() + post.user.encode() for post in POSTS if post.user == FORGOTTEN]
+            traces = [
+                post.id.encode() + post.user.encode() for post in POSTS if post.user == FORGOTTEN
+            ]
             stored = b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())
             assert not any(trace in stored for trace in traces), "a forgotten post is still on disk"
         with Store.open(path) as store:
@@ -167,7 +184,17 @@ def in_child(work, kill_after=None):
     return child.exitcode
 
 
-OPERATIONS = ("ingest", "follow", "create", "checkpoint", "relabel", "forget", "prune", "backup", "upgrade")
+OPERATIONS = (
+    "ingest",
+    "follow",
+    "create",
+    "checkpoint",
+    "relabel",
+    "forget",
+    "prune",
+    "backup",
+    "upgrade",
+)
 
 
 def kill(drill, runs, chance):
@@ -194,9 +221,11 @@ def spoil(path, chance):
 
 
 def each_point(runs, chance, attempt):
-    """Try fault points 1, 2, ... until one lies past the operation's end; a sample, if `runs` is small."""
+    """Try fault points 1, 2, ... to the operation's end, or a sample of them if `runs` is small."""
     stride = max(100 // runs, 1)
-    return sum(1 for _ in takewhile(attempt, count(chance.randint(1, stride), stride)))
+    faults = sum(1 for _ in takewhile(attempt, count(chance.randint(1, stride), stride)))
+    # A short operation may end before the first point of a sample.
+    return faults or int(attempt(1))
 
 
 def power(drill, runs, chance):
@@ -215,8 +244,8 @@ def power(drill, runs, chance):
                     # SQLite syncs each commit itself, so only a torn tail is at risk.
                     with file.open("ab") as wal:
                         wal.write(chance.randbytes(5000))
-                elif (
-                    file.name.endswith("-shm") or file.stat().st_ino not in durable and file != drill.store / "store.db"
+                elif file.name.endswith("-shm") or (
+                    file.stat().st_ino not in durable and file != drill.store / "store.db"
                 ):
                     spoil(file, chance)
             return os._exit(9)
@@ -241,7 +270,9 @@ def power(drill, runs, chance):
 def damage(drill, runs, chance):
     """Each checkpoint file damaged, each missing, and then all missing."""
     files = [file.relative_to(drill.full) for file in sorted(drill.full.glob("checkpoints/*/*"))]
-    faults = [(file, fault) for file in files for fault in (Path.unlink, lambda path: spoil(path, chance))]
+    faults = [
+        (file, fault) for file in files for fault in (Path.unlink, lambda path: spoil(path, chance))
+    ]
     faults = [*chance.sample(faults, min(runs, len(faults))), ("checkpoints", shutil.rmtree)]
     for file, fault in faults:
         drill.prepare("damage")
@@ -296,7 +327,9 @@ def disk(drill, runs, chance):
 
     return {
         name: each_point(runs, chance, lambda point, name=name: attempt(name, fill_at, point))
-        + each_point(runs, chance, lambda point, name=name: attempt(name, cap_files_at, 40_000 * point))
+        + each_point(
+            runs, chance, lambda point, name=name: attempt(name, cap_files_at, 40_000 * point)
+        )
         for name in OPERATIONS
         if name != "follow"
     }
@@ -306,17 +339,23 @@ def main():
     drills = {drill.__name__: drill for drill in (kill, power, damage, disk)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("drill", choices=drills)
-    parser.add_argument("--runs", type=int, default=500, help="kills; the others try every point from 100 up")
+    parser.add_argument(
+        "--runs", type=int, default=500, help="kills; the others try every point from 100 up"
+    )
     parser.add_argument("--model", default="joint")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     # Frequent checkpoints, so that a short run has both them and batches to replay.
-    batches.CHECKPOINT_POSTS = 300
+    planning.CHECKPOINT_POSTS = 300
     # Its batches are small, and must still overlap as a large import's do.
-    sideline.WORTH_A_THREAD = 50
+    worker.WORTH_A_THREAD = 50
     with tempfile.TemporaryDirectory() as folder:
         drill = Drill(folder, options.model)
-        print(options.drill, "passed:", drills[options.drill](drill, options.runs, random.Random(options.seed)))
+        print(
+            options.drill,
+            "passed:",
+            drills[options.drill](drill, options.runs, random.Random(options.seed)),
+        )
 
 
 if __name__ == "__main__":

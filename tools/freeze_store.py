@@ -1,4 +1,4 @@
-"""Write tests/fixtures/store-VERSION.zip: a small store of synthetic posts, and what its views hold.
+"""Write tests/fixtures/store-VERSION.zip: a small store of synthetic posts, and its views' rows.
 
 Run it once for each release. Later versions must open every such store and continue it.
 """

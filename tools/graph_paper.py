@@ -47,19 +47,26 @@ def estimator(model, train, test, **options):
 
 
 def hashtag_graph(train, test, seed):
-    """HGTM: one of a tweet's hashtags stands in for its author, and hashtags that share a tweet are tied."""
+    """HGTM: one of a tweet's hashtags stands in for its author, and an edge joins its hashtags."""
     turns = cycle(range(6))
 
     def by_hashtag(posts):
         return [
-            {**post, "user": post["others"] and post["others"][next(turns) % len(post["others"])] or None}
+            {
+                **post,
+                "user": (post["others"] and post["others"][next(turns) % len(post["others"])])
+                or None,
+            }
             for post in posts
         ]
 
     pairs = Counter(pair for post in train for pair in combinations(sorted(post["others"]), 2))
     model = UserGraphTopicModel(TOPICS, relations="follow", random_state=seed)
     return estimator(
-        model, by_hashtag(train), by_hashtag(test), links=[(*pair, count) for pair, count in pairs.items()]
+        model,
+        by_hashtag(train),
+        by_hashtag(test),
+        links=[(*pair, count) for pair, count in pairs.items()],
     )
 
 
@@ -72,17 +79,23 @@ def gensim_atm(train, test, seed):
     for number, post in enumerate(train):
         by_author.setdefault(post["user"], []).append(number)
     bags = [dictionary.doc2bow(words) for words in documents]
-    model = AuthorTopicModel(bags, TOPICS, dictionary, author2doc=by_author, random_state=seed, eval_every=None)
+    model = AuthorTopicModel(
+        bags, TOPICS, dictionary, author2doc=by_author, random_state=seed, eval_every=None
+    )
     topics, mixtures = model.get_topics(), np.zeros((len(test), TOPICS))
     for row, post in enumerate(test):
-        author = model.state.gamma[model.author2id[post["user"]]] if post["user"] in by_author else np.ones(TOPICS)
+        author = (
+            model.state.gamma[model.author2id[post["user"]]]
+            if post["user"] in by_author
+            else np.ones(TOPICS)
+        )
         drawn = topics[:, [word for word, _ in dictionary.doc2bow(post["words"])]] * author[:, None]
         mixtures[row] = (drawn / drawn.sum(axis=0)).sum(axis=1)
     return topics, [dictionary[word] for word in range(len(dictionary))], normalize(mixtures, "l1")
 
 
 def clustering(options):
-    """The paper's cluster is the topic nearest by cosine. "Own" is the label that the model itself gives."""
+    """The paper's cluster is the topic nearest by cosine. "Own" is the model's own label."""
     yield ["Model", "Purity", "NMI", "Own purity", "Own NMI", "H-score", "PMI", "Seconds"]
     posts = tweets(options)
 
@@ -95,17 +108,21 @@ def clustering(options):
         "UGTM-H": graph("hashtag"),
         "UGTM-M": graph("mention"),
         "UGTM-R": graph("reply"),
-        "UGTM, all ties": graph(None),
-        "ATM (UGTM with no ties)": graph({}),
+        "UGTM, all edges": graph(None),
+        "ATM (UGTM with no edges)": graph({}),
         "HGTM": hashtag_graph,
-        "joint": lambda train, test, seed: estimator(JointTopicModel(TOPICS, random_state=seed), train, test),
+        "joint": lambda train, test, seed: estimator(
+            JointTopicModel(TOPICS, random_state=seed), train, test
+        ),
         "ATM (gensim)": gensim_atm,
     }.items():
         runs = []
         for seed in options.seeds:
             held_out = np.random.default_rng(seed).random(len(posts)) < 0.2
             train = [post for post, held in zip(posts, held_out, strict=True) if not held]
-            test = [post for post, held in zip(posts, held_out, strict=True) if held and post["label"]]
+            test = [
+                post for post, held in zip(posts, held_out, strict=True) if held and post["label"]
+            ]
             started = time.perf_counter()
             weights, words, mixtures = method(train, test, seed)
             took, columns, unit = (
@@ -114,7 +131,8 @@ def clustering(options):
                 normalize(weights),
             )
             nearest = [
-                unit[:, [columns[w] for w in post["words"] if w in columns]].sum(axis=1).argmax() for post in test
+                unit[:, [columns[w] for w in post["words"] if w in columns]].sum(axis=1).argmax()
+                for post in test
             ]
             classes, top = (
                 [post["label"] for post in test],
@@ -126,7 +144,12 @@ def clustering(options):
                 for measure in (purity, nmi)
             ]
             runs.append(
-                [*fits, h_score(mixtures, classes), coherence(top, (post["words"] for post in posts), 20)[0], took]
+                [
+                    *fits,
+                    h_score(mixtures, classes),
+                    coherence(top, (post["words"] for post in posts), 20)[0],
+                    took,
+                ]
             )
         *means, took = np.mean(runs, axis=0).tolist()
         yield [name, *means, f"{took:.1f}"]
@@ -138,7 +161,10 @@ def rates(options):
     with tempfile.TemporaryDirectory() as folder:
         for model in ("joint", "ugtm"):
             ingest(Path(folder, f"warm-{model}"), posts[:1000], model=model, window=200)
-            yield [model, f"{len(posts) / seconds(ingest, Path(folder, model), posts, model=model):,.0f}"]
+            yield [
+                model,
+                f"{len(posts) / seconds(ingest, Path(folder, model), posts, model=model):,.0f}",
+            ]
 
 
 if __name__ == "__main__":

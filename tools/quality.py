@@ -1,4 +1,4 @@
-"""Topic and tag quality on the benchmark corpora, with default settings but for the number of topics.
+"""Topic and tag quality on the benchmark corpora, with defaults but for the number of topics.
 
 python tools/quality.py DATA steady young drift others timelines tags hashtags --peers
 """
@@ -8,13 +8,15 @@ import tempfile
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from math import log
 
 import numpy as np
 
 from stmstore import Store
+from stmstore.core import engine
 from stmstore.evaluation import nmi, purity, svm_accuracy
-from stmstore.interests import tagger
+from stmstore.interests.tagger import TagConfig
 from stmstore.text.cleaning import clean
 
 import corpora
@@ -30,15 +32,20 @@ def scratch(**settings):
 
 
 def mixtures_of(store, posts):
-    sql = "SELECT post_id, topic_id, probability FROM json_each(?) CROSS JOIN post_topics ON post_id = value"
+    sql = (
+        "SELECT post_id, topic_id, probability "
+        "FROM json_each(?) CROSS JOIN post_topics ON post_id = value"
+    )
     found = defaultdict(dict)
-    for post_id, topic, probability in store.sql(f"{sql} ORDER BY rank", [json.dumps([post["id"] for post in posts])]):
+    for post_id, topic, probability in store.sql(
+        f"{sql} ORDER BY rank", [json.dumps([post["id"] for post in posts])]
+    ):
         found[post_id][topic] = probability
     return [found[post["id"]] for post in posts]
 
 
 def scores(posts, mixtures):
-    """NMI, purity and accuracy. A mixture is a row of shares, or a mapping with the best topic first."""
+    """NMI, purity and accuracy. A mixture is a row of shares, or a mapping with the best first."""
     if isinstance(mixtures, list):
         clusters = [next(iter(mixture), None) for mixture in mixtures]
         topics = sorted({topic for mixture in mixtures for topic in mixture})
@@ -52,7 +59,7 @@ def scores(posts, mixtures):
 
 
 def ours(posts, seeds, scored=None, call=None, **settings):
-    """Mean scores and topic ids. With `call`, posts come that many at a time and count as first labelled."""
+    """Mean scores and topic ids. With `call`, posts come that many at a time, as first labelled."""
     runs, last = [], slice(-scored if scored else None, None)
     for seed in seeds:
         with scratch(seed=seed, **settings) as store:
@@ -61,7 +68,9 @@ def ours(posts, seeds, scored=None, call=None, **settings):
                 part = posts[start : start + (call or len(posts))]
                 store.ingest(part)
                 mixtures += mixtures_of(store, part)
-            ids = {next(iter(mixture), 0) for mixture in mixtures} | {t.id for t in store.topics(retired=True)}
+            ids = {next(iter(mixture), 0) for mixture in mixtures} | {
+                t.id for t in store.topics(retired=True)
+            }
             runs.append([*scores(posts[last], mixtures[last]), len(ids - {0})])
     *means, ids = np.mean(runs, axis=0).tolist()
     return [*means, round(ids)]
@@ -71,7 +80,10 @@ def tomotopy(posts, options, topics, scored=None):
     import peers
 
     last, texts = slice(-scored if scored else None, None), [post["text"] for post in posts]
-    runs = [scores(posts[last], peers.tomotopy_pipeline(texts, topics, seed)[last]) for seed in options.seeds]
+    runs = [
+        scores(posts[last], peers.tomotopy_pipeline(texts, topics, seed)[last])
+        for seed in options.seeds
+    ]
     return [*np.mean(runs, axis=0).tolist(), topics]
 
 
@@ -107,7 +119,10 @@ def young(options):
                 with Store.open(folder, topics=40, seed=seed) as store:
                     for post in posts[start : start + 100]:
                         store.ingest([post])
-                    mixtures, ids = (mixtures_of(store, posts[:2000]), len(store.topics(retired=True)))
+                    mixtures, ids = (
+                        mixtures_of(store, posts[:2000]),
+                        len(store.topics(retired=True)),
+                    )
             runs.append([*scores(posts[:2000], mixtures), ids])
     *means, ids = np.mean(runs, axis=0).tolist()
     yield ["first 2,000", "one at a time, 20 restarts", *means, round(ids)]
@@ -124,7 +139,11 @@ def drift(options):
 
 def others(options):
     yield HEADER
-    for name, topics in (("mstream_tweets_t", 50), ("mstream_tweets_t", 300), ("sttm_searchsnippets", 50)):
+    for name, topics in (
+        ("mstream_tweets_t", 50),
+        ("mstream_tweets_t", 300),
+        ("sttm_searchsnippets", 50),
+    ):
         posts = corpora.load(options.data, name)
         yield [name, f"file, {topics} topics", *ours(posts, options.seeds, topics=topics)]
         if options.peers:
@@ -151,21 +170,33 @@ def timelines(options):
 def tags(options):
     """A tag hits if it is in 2 of the user's later posts, at 5 times the other users' mean rate."""
     yield ["Tags", "Hit rate", "Against TF-IDF"]
-    posts = [post for post in corpora.load(options.data, "weibo_timelines") if post["time"] >= "2019"]
-    before, after = ([p for p in posts if p["time"][:10] <= CUT], [p for p in posts if p["time"][:10] > CUT])
+    posts = [
+        post for post in corpora.load(options.data, "weibo_timelines") if post["time"] >= "2019"
+    ]
+    before, after = (
+        [p for p in posts if p["time"][:10] <= CUT],
+        [p for p in posts if p["time"][:10] > CUT],
+    )
     earlier, later = Counter(p["user"] for p in before), Counter(p["user"] for p in after)
     users = [user for user in earlier if earlier[user] >= 50 and later[user] >= 20]
     rates = defaultdict(list)
-    usual = tagger.TOPIC_WEIGHT
+    configs = {
+        "stmstore without topics": partial(TagConfig, topic_weight=0.0),
+        "stmstore": TagConfig,
+    }
     for seed in options.seeds:
-        for method, tagger.TOPIC_WEIGHT in (("stmstore without topics", 0), ("stmstore", usual)):
+        for method, engine.TagConfig in configs.items():
             with scratch(seed=seed) as store:
                 store.ingest(before)
-                chosen = {method: {user: [tag for tag, _ in store.user_tags(user)] for user in users}}
+                chosen = {
+                    method: {user: [tag for tag, _ in store.user_tags(user)] for user in users}
+                }
                 rows = store.sql("SELECT user_id, day, keywords FROM posts")
                 store.ingest(after)
                 future = defaultdict(Counter)
-                for user, keywords in store.sql("SELECT user_id, keywords FROM posts WHERE day > ?", [CUT]):
+                for user, keywords in store.sql(
+                    "SELECT user_id, keywords FROM posts WHERE day > ?", [CUT]
+                ):
                     future[user].update(json.loads(keywords))
             chosen |= baseline_tags(rows, users) if method == "stmstore" else {}
             for name, by_user in chosen.items():
@@ -184,7 +215,10 @@ def baseline_tags(rows, users):
     holders = Counter(word for words in plain.values() for word in words)
 
     def top(counts, weigh):
-        return {user: sorted(counts[user], key=lambda w: -counts[user][w] * weigh(w))[:10] for user in users}
+        return {
+            user: sorted(counts[user], key=lambda w: -counts[user][w] * weigh(w))[:10]
+            for user in users
+        }
 
     def idf(word):
         return log(len(plain) / holders[word])
@@ -200,23 +234,32 @@ def hit_rate(chosen, future, posts):
     hits = 0
     for user, words in chosen.items():
         for word in words:
-            elsewhere = np.mean([future[other][word] / posts[other] for other in chosen if other != user])
+            elsewhere = np.mean(
+                [future[other][word] / posts[other] for other in chosen if other != user]
+            )
             own = future[user][word]
             hits += own >= 2 and own / posts[user] >= 5 * elsewhere and user not in word
     return hits / (10 * len(chosen))
 
 
 def hashtags(options):
-    """Of the last tenth of the posts, each with a hashtag is asked about, without them, before it arrives."""
+    """Each of the last tenth of posts that has hashtags is asked about, without them, unseen."""
     yield ["Corpus", "Suggestions", "Right in 1", "Right in 5"]
     for name, size in (("en_congress2016", 0), ("weibo_timelines", 150_000)):
         posts = corpora.load(options.data, name)[-size:]
         cleaned, first = clean([post["text"] for post in posts]), len(posts) * 9 // 10
         by_user, right, asked = defaultdict(Counter), defaultdict(Counter), 0
         with scratch() as store:
-            for start, end in [(0, first), *((at, at + 1000) for at in range(first, len(posts), 1000))]:
-                lately = Counter(tag for post in cleaned[max(start - 2000, 0) : start] for tag in post.hashtags)
-                for post, (text, truth, *_) in zip(posts[start:end], cleaned[start:end], strict=True) if start else ():
+            for start, end in [
+                (0, first),
+                *((at, at + 1000) for at in range(first, len(posts), 1000)),
+            ]:
+                lately = Counter(
+                    tag for post in cleaned[max(start - 2000, 0) : start] for tag in post.hashtags
+                )
+                for post, (text, truth, *_) in (
+                    zip(posts[start:end], cleaned[start:end], strict=True) if start else ()
+                ):
                     if truth:
                         for tag in sorted(truth, key=len, reverse=True):
                             text = text.replace(f"#{tag}", " ").replace(f"\x03{tag}\x03", " ")
@@ -231,7 +274,9 @@ def hashtags(options):
                 store.ingest(posts[start:end])
                 for post, parts in zip(posts[start:end], cleaned[start:end], strict=True):
                     by_user[post["user"]].update(parts.hashtags)
-        yield from ([name, method, hits[1] / asked, hits[5] / asked] for method, hits in right.items())
+        yield from (
+            [name, method, hits[1] / asked, hits[5] / asked] for method, hits in right.items()
+        )
 
 
 if __name__ == "__main__":

@@ -58,7 +58,9 @@ def peak_memory():
 def disk_beyond_text(folder):
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     with closing(sqlite3.connect(folder / "store.db")) as plain:
-        text, posts = plain.execute("SELECT sum(length(CAST(text AS BLOB))), count(*) FROM posts").fetchone()
+        text, posts = plain.execute(
+            "SELECT sum(length(CAST(text AS BLOB))), count(*) FROM posts"
+        ).fetchone()
     return ["disk beyond the text", f"{(size - text) / posts:.0f} bytes a post"]
 
 
@@ -71,30 +73,45 @@ def spell(number):
 
 
 def synthetic(posts, user_of=None):
-    """Posts of nine words on 64 subjects, 5,000 a day. New words and new users never stop coming."""
+    """Posts of nine words on 64 subjects, 5,000 a day. New words and users never stop coming."""
     chance = np.random.default_rng(0)
     for start in range(0, posts, 10_000):
         subjects = chance.integers(64, size=10_000)
         own = (subjects[:, None] * 2000 + chance.zipf(1.3, (10_000, 6)) % 2000).tolist()
         fresh = (200_000 + start // 4 + chance.integers(20_000, size=10_000)).tolist()
-        chinese = CHINESE[subjects[:, None] % 8 * 14 + chance.integers(14, size=(10_000, 2))].tolist()
-        authors = (chance.random(10_000) ** 2 * (1000 + start // 10) // 64 * 64 + subjects).astype(int).tolist()
+        chinese = CHINESE[
+            subjects[:, None] % 8 * 14 + chance.integers(14, size=(10_000, 2))
+        ].tolist()
+        authors = (
+            (chance.random(10_000) ** 2 * (1000 + start // 10) // 64 * 64 + subjects)
+            .astype(int)
+            .tolist()
+        )
         for row in range(10_000):
             number = start + row
-            post = {"id": str(4 * 10**15 + number), "user": f"user{authors[row]}", "time": 1.5e9 + number * 17.28}
-            post["text"] = "的".join(chinese[row]) + "，" + " ".join(map(spell, [*own[row], fresh[row]]))
+            post = {
+                "id": str(4 * 10**15 + number),
+                "user": f"user{authors[row]}",
+                "time": 1.5e9 + number * 17.28,
+            }
+            post["text"] = (
+                "的".join(chinese[row]) + "，" + " ".join(map(spell, [*own[row], fresh[row]]))
+            )
             yield user_of(number, post) if user_of else post
 
 
 def in_tenths(store, posts, total):
-    """The rate of each tenth. Posts are made beforehand, 50,000 at a time, and that is not timed."""
+    """The rate of each tenth. Posts are made beforehand, 50,000 at a time, which is not timed."""
     rates = []
     for _ in range(10):
         spent = 0
         for done in range(0, total // 10, 50_000):
             spent += seconds(store.ingest, list(islice(posts, min(50_000, total // 10 - done))))
         rates.append(total / 10 / spent)
-    return ["posts/s: second tenth, last tenth", f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})"]
+    return [
+        "posts/s: second tenth, last tenth",
+        f"{rates[1]:,.0f}, {rates[-1]:,.0f} ({rates[-1] / rates[1]:.0%})",
+    ]
 
 
 @isolated
@@ -108,16 +125,21 @@ def growth(options, folder):
         yield ["posts, users", f"{options.posts:,}, {users:,}"]
         yield disk_beyond_text(folder)
         queries = {
-            "a topic's latest posts": f"posts WHERE topic_id = {topic} ORDER BY posted_at DESC LIMIT 20",
+            "a topic's latest posts": f"posts WHERE topic_id = {topic} "
+            "ORDER BY posted_at DESC LIMIT 20",
             "the topic list": "topics",
             "a topic's trend": f"topic_days WHERE topic_id = {topic}",
         }
         # The lower the number, the busier the user: user1 is among the very busiest.
         for user in ("user1", "user257", "user10001"):
-            posts = plain.execute("SELECT count(*) FROM posts WHERE user_id = ?", [user]).fetchone()[0]
+            posts = plain.execute(
+                "SELECT count(*) FROM posts WHERE user_id = ?", [user]
+            ).fetchone()[0]
             if not posts:
                 continue
-            queries[f"tag history, user with {posts:,} posts"] = f"user_tag_history WHERE user_id = '{user}'"
+            queries[f"tag history, user with {posts:,} posts"] = (
+                f"user_tag_history WHERE user_id = '{user}'"
+            )
             queries[f"tags, user with {posts:,} posts"] = f"user_tags WHERE user_id = '{user}'"
         for name, query in queries.items():
             times = []
@@ -126,13 +148,20 @@ def growth(options, folder):
                 rows = plain.execute(f"SELECT * FROM {query}").fetchall()
                 times.append(1000 * (time.perf_counter() - started))
             assert rows
-            yield [f"{name} ({len(rows):,} rows)", f"{np.median(times):.1f} ms; {times[0]:.1f} the first time"]
+            yield [
+                f"{name} ({len(rows):,} rows)",
+                f"{np.median(times):.1f} ms; {times[0]:.1f} the first time",
+            ]
 
 
 @isolated
 def users(options, folder):
     def one_each(number, post):
-        return {**post, "user": f"user{number}", "text": post["text"] + " #shared" * (number % 10 == 0)}
+        return {
+            **post,
+            "user": f"user{number}",
+            "text": post["text"] + " #shared" * (number % 10 == 0),
+        }
 
     with Store.open(folder, model="ugtm") as store:
         yield in_tenths(store, synthetic(1_000_000, one_each), 1_000_000)
@@ -143,7 +172,8 @@ def users(options, folder):
 def wide(options, folder):
     with Store.open(folder, topics=500, window=1_000_000) as store:
         yield in_tenths(store, synthetic(1_100_000), 1_100_000)
-        yield ["words in the window", f"{len(store.engine.model.window.words):,}"]
+        window = store._models().load_engine().model.window
+        yield ["words in the window", f"{len(window.words):,}"]
     yield peak_memory()
 
 
@@ -185,7 +215,10 @@ def soak(options, folder):
 
     with Store.open(folder) as store, store.follow(on_batch=on_batch):
         store.infer("火锅")
-        started, threads = time.monotonic(), [threading.Thread(target=submit, args=(n,)) for n in range(8)]
+        started, threads = (
+            time.monotonic(),
+            [threading.Thread(target=submit, args=(n,)) for n in range(8)],
+        )
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -200,21 +233,29 @@ def soak(options, folder):
         f"{len(delays):,}, {len(errors) + sum(reader.exitcode != 0 for reader in readers)}",
     ]
     yield ["rounds of reading", f"{tally.value:,}"]
-    yield ["seconds to a label: median, 99th percentile", "{:.2f}, {:.2f}".format(*np.percentile(delays, [50, 99]))]
-    yield ["memory in each fifth, MB", ", ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 5))]
+    yield [
+        "seconds to a label: median, 99th percentile",
+        "{:.2f}, {:.2f}".format(*np.percentile(delays, [50, 99])),
+    ]
+    yield [
+        "memory in each fifth, MB",
+        ", ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 5)),
+    ]
 
 
 @isolated
 def reopening(options, folder):
-    """From starting Python to the first label, on Weibo posts. The kill leaves the most to replay."""
+    """From starting Python to the first label, on Weibo posts. A kill leaves most to replay."""
     posts = corpora.load(options.data, "weibo_timelines")
     script = "import os, sys, stmstore; stmstore.Store.open(sys.argv[1]).infer('火锅'); os._exit(0)"
 
     def reopen():
-        return f"{seconds(subprocess.run, [sys.executable, '-c', script, folder], check=True):.2f} s"
+        return (
+            f"{seconds(subprocess.run, [sys.executable, '-c', script, folder], check=True):.2f} s"
+        )
 
     def ingest_and_die():
-        from stmstore.ingest.batches import CHECKPOINT_POSTS
+        from stmstore.ingest.planning import CHECKPOINT_POSTS
 
         Store.open(folder).ingest(posts[500_000 : 500_000 + CHECKPOINT_POSTS - 1])
         os._exit(9)

@@ -6,11 +6,20 @@ revision = "0002"
 down_revision = "0001"
 
 STATEMENTS = [
-    # 0 unrecorded, 1 carried, 2 arrival, 3 missing, 4 future, 5 archive. Up to 2, it sets the clock.
+    # 0 unrecorded, 1 carried, 2 arrival, 3 missing, 4 future, 5 archive. Up to 2, it sets the
+    # clock.
     "ALTER TABLE post ADD COLUMN dating INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE post ADD COLUMN origin INTEGER",
     "ALTER TABLE post ADD COLUMN via_inbox INTEGER NOT NULL DEFAULT 0",
     "UPDATE post SET dating = 4 WHERE posted_at >= date('now', '+2 days')",
+    # A post with no time got that of its call, which is rarely a whole minute, and is never older
+    # than version 0.1.0. If it had no id either, it got 26 hex digits.
+    """UPDATE post SET dating = 3 WHERE dating = 0 AND posted_at >= '2026' AND (
+        length(post_id) = 26 AND post_id NOT GLOB '*[^0-9a-f]*' OR posted_at IN (
+            SELECT posted_at FROM post WHERE posted_at >= '2026' AND posted_at NOT LIKE '%:00Z'
+            GROUP BY 1 HAVING count(*) >= 10
+        )
+    )""",
     "CREATE TABLE content (key INTEGER PRIMARY KEY)",
     "CREATE TABLE origin (id INTEGER PRIMARY KEY, path INTEGER NOT NULL, opening INTEGER NOT NULL)",
     "CREATE INDEX origin_by_path ON origin (path)",
@@ -31,8 +40,14 @@ STATEMENTS = [
         day TEXT PRIMARY KEY, on_clock INTEGER NOT NULL, off_clock INTEGER NOT NULL
     ) WITHOUT ROWID""",
     """INSERT INTO calendar
-    SELECT day, iif(day < date('now', '+2 days'), posts, 0), iif(day < date('now', '+2 days'), 0, posts)
+    SELECT day, iif(day < date('now', '+2 days'), posts, 0),
+        iif(day < date('now', '+2 days'), 0, posts)
     FROM topic_day WHERE topic = 0""",
+    """UPDATE calendar SET on_clock = max(on_clock - untimed, 0), off_clock = off_clock + untimed
+    FROM (
+        SELECT day AS arrival, count(*) AS untimed
+        FROM post WHERE dating = 3 AND state = 1 GROUP BY 1
+    ) WHERE day = arrival""",
     "ALTER TABLE batch ADD COLUMN unlearned BLOB",
     """CREATE TABLE rejection (
         id INTEGER PRIMARY KEY,

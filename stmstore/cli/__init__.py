@@ -12,18 +12,32 @@ import click
 from .. import __version__
 from ..errors import StoreError
 from ..text.segmenters import claim_rjieba
-from . import asking, demo, feeding, upkeep
+from . import demo, feeding, query, upkeep
 from .output import printable
 
 
 @click.group(
     commands=[
-        demo.demo, feeding.ingest, feeding.follow, feeding.backfill,
-        asking.topics, asking.tags, asking.infer, asking.rising, asking.sql, asking.report, asking.evaluate,
-        upkeep.status, upkeep.relabel, upkeep.check, upkeep.backup, upkeep.forget, upkeep.prune,
+        demo.demo,
+        feeding.ingest,
+        feeding.follow,
+        feeding.backfill,
+        query.topics,
+        query.tags,
+        query.infer,
+        query.rising,
+        query.sql,
+        query.report,
+        query.evaluate,
+        upkeep.status,
+        upkeep.relabel,
+        upkeep.check,
+        upkeep.backup,
+        upkeep.forget,
+        upkeep.prune,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)  # fmt: skip
+)
 @click.version_option(__version__, prog_name="stmstore")
 def stmstore() -> None:
     """Track topics and user interests in a stream of short posts. Start with: stmstore demo"""

@@ -20,7 +20,7 @@ def _for_spreadsheets(cell: Any) -> Any:
     if isinstance(cell, str):
         if cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")):
             return "'" + cell
-        if cell.isdigit() and (len(cell) > 11 or cell[0] == "0" and len(cell) > 1):
+        if cell.isdigit() and (len(cell) > 11 or (cell[0] == "0" and len(cell) > 1)):
             return cell + "\t"
     return cell
 
@@ -39,7 +39,7 @@ def write_json_lines(file: TextIO, columns: Sequence[str], rows: Iterable[Sequen
 
 
 def write_parquet(path: Path, columns: Sequence[str], read: Any) -> None:
-    """`read` gives the rows, and is called twice: SQLite only shows a column's type in its values."""
+    """`read` gives the rows. It is called twice, as only its values show a column's type."""
     try:
         import pyarrow
         import pyarrow.parquet
@@ -49,15 +49,27 @@ def write_parquet(path: Path, columns: Sequence[str], read: Any) -> None:
     for group in _groups(read()):
         for seen, values in zip(kinds, group, strict=True):
             seen.update(map(type, values))
-    arrow_types = {str: pyarrow.string(), bytes: pyarrow.binary(), float: pyarrow.float64(), int: pyarrow.int64()}
-    types = [next((arrow_types[kind] for kind in arrow_types if kind in seen), pyarrow.string()) for seen in kinds]
+    arrow_types = {
+        str: pyarrow.string(),
+        bytes: pyarrow.binary(),
+        float: pyarrow.float64(),
+        int: pyarrow.int64(),
+    }
+    types = [
+        next((arrow_types[kind] for kind in arrow_types if kind in seen), pyarrow.string())
+        for seen in kinds
+    ]
     schema = pyarrow.schema(zip(columns, types, strict=True))
     try:
         with pyarrow.parquet.ParquetWriter(path, schema) as writer:
             for group in _groups(read()):
-                writer.write_table(pyarrow.table(list(map(pyarrow.array, group, types)), schema=schema))
+                writer.write_table(
+                    pyarrow.table(list(map(pyarrow.array, group, types)), schema=schema)
+                )
     except pyarrow.ArrowException as error:
-        raise QueryError(f"a column mixes text and numbers, which Parquet cannot hold; CAST it ({error})") from None
+        raise QueryError(
+            f"a column mixes text and numbers, which Parquet cannot hold; CAST it ({error})"
+        ) from None
 
 
 def _groups(rows: Iterator[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..posts import IngestReport, Rejection
+from ..inputs.posts import IngestReport, Rejection
 from ..settings import validate
 from ..store import Store
 from . import output
@@ -21,7 +21,9 @@ def _finish(report: IngestReport, summary: str, as_json: bool) -> int:
     output.show_rejections(report)
     click.echo(output.as_json(report, indent=True) if as_json else summary)
     if report.failed:
-        output.note(f"{report.failed:,} posts could not be labelled; the failed_posts view says why")
+        output.note(
+            f"{report.failed:,} posts could not be labelled; the failed_posts view says why"
+        )
     return int(bool(report.rejected or report.failed))
 
 
@@ -33,7 +35,7 @@ def _finish(report: IngestReport, summary: str, as_json: bool) -> int:
 @json_option
 def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Store and label the posts in files, folders, or - for standard input."""
-    from ..readers import read_posts
+    from ..inputs.readers import read_posts
 
     started, settings = monotonic(), validate(split_settings(options))
     posts = read_posts(paths, on_layout=output.note, **options)
@@ -49,13 +51,22 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
     else:
         output.warn_of_compiling()
         with Store.open(store, **settings) as opened, output.progress() as progress:
-            report = opened.ingest(chain(rejections, [] if first is None else [first], posts), on_progress=progress)
+            report = opened.ingest(
+                chain(rejections, [] if first is None else [first], posts), on_progress=progress
+            )
     if report.duplicates and settings.keys() & {"stop_words", "user_words", "slang"}:
-        output.note("new word lists apply to new posts; stmstore relabel applies them to the stored ones")
+        output.note(
+            "new word lists apply to new posts; stmstore relabel applies them to the stored ones"
+        )
     if report.renamed:
-        output.note(f"{report.renamed:,} posts had the id of another post, and are kept under a longer one")
+        output.note(
+            f"{report.renamed:,} posts had the id of another post, and are kept under a longer one"
+        )
     edits = f"{report.edits:,} edits, " if report.edits else ""
-    counts = f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, {edits}{report.rejected:,} rejected"
+    counts = (
+        f"{report.accepted:,} accepted, {report.duplicates:,} duplicates, "
+        f"{edits}{report.rejected:,} rejected"
+    )
     return _finish(report, f"{counts}, in {monotonic() - started:.1f} s", as_json)
 
 
@@ -67,7 +78,14 @@ def ingest(store: Path, paths: tuple[str, ...], as_json: bool, **options: Any) -
 @click.option("--every", default=1.0, show_default=True, help="Seconds between polls.")
 @reading_options
 @settings_options
-def follow(store: Path, source: str | None, table: str | None, key: str | None, every: float, **options: Any) -> None:
+def follow(
+    store: Path,
+    source: str | None,
+    table: str | None,
+    key: str | None,
+    every: float,
+    **options: Any,
+) -> None:
     """Keep labelling a growing file or folder, a table, or the inbox, until Ctrl-C."""
     from sqlalchemy.exc import ArgumentError
 
@@ -80,7 +98,9 @@ def follow(store: Path, source: str | None, table: str | None, key: str | None, 
         try:
             poll = SqlSource(source or "", table, key=key, **options)
         except (ArgumentError, ImportError) as error:
-            raise click.UsageError(f"with --table, SOURCE must be a URL such as sqlite:///posts.db ({error})") from None
+            raise click.UsageError(
+                f"with --table, SOURCE must be a URL such as sqlite:///posts.db ({error})"
+            ) from None
     output.warn_of_compiling()
     with Store.open(store, **settings) as opened, suppress(KeyboardInterrupt):
         follower = opened.follow(poll, every=every)
@@ -91,7 +111,8 @@ def follow(store: Path, source: str | None, table: str | None, key: str | None, 
             status = opened.status()
             rejection = status.sources.get(follower.name, {}).get("last_rejection")
             news = {
-                "counts": f"{status.posts:,} posts, {status.pending:,} pending, {status.topics} topics",
+                "counts": f"{status.posts:,} posts, {status.pending:,} pending, "
+                f"{status.topics} topics",
                 "error": follower.error and f"failing, will retry: {follower.error}",
                 "rejection": rejection and f"rejected: {rejection}",
             }
@@ -104,10 +125,22 @@ def follow(store: Path, source: str | None, table: str | None, key: str | None, 
 @click.command()
 @store_argument
 @click.argument("inputs", nargs=-1, required=True)
-@click.option("--output", "folder", required=True, type=click.Path(path_type=Path), help="Where the Parquet files go.")
-@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler. Without one, a local cluster starts.")
 @click.option(
-    "--partition-size", default=50_000, type=click.IntRange(1, 10**6), show_default=True, help="Posts in a task."
+    "--output",
+    "folder",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="Where the Parquet files go.",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler. Without one, a local cluster starts."
+)
+@click.option(
+    "--partition-size",
+    default=50_000,
+    type=click.IntRange(1, 10**6),
+    show_default=True,
+    help="Posts in a task.",
 )
 @reading_options
 @json_option
@@ -122,10 +155,20 @@ def backfill(
 ) -> int:
     """Label an archive on Dask with the store's present model, into Parquet files."""
     from ..cluster import backfill as run
-    from ..readers import read_posts
+    from ..inputs.readers import read_posts
 
     posts = read_posts(inputs, on_layout=output.note, **options)
     with output.progress() as progress:
-        report = run(store, posts, folder, scheduler=scheduler, partition_size=partition_size, on_progress=progress)
-    counts = f"{report.accepted:,} posts in {folder}, {report.duplicates:,} duplicates, {report.rejected:,} rejected"
+        report = run(
+            store,
+            posts,
+            folder,
+            scheduler=scheduler,
+            partition_size=partition_size,
+            on_progress=progress,
+        )
+    counts = (
+        f"{report.accepted:,} posts in {folder}, {report.duplicates:,} duplicates, "
+        f"{report.rejected:,} rejected"
+    )
     return _finish(report, counts, as_json)

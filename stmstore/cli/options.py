@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from ..inputs.times import DATE_ORDERS
 from ..settings import Settings
-from ..time_formats import DATE_ORDERS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -28,7 +28,11 @@ _COLUMNS = {
 
 def limit_option(default: int) -> Callable[[Command], Command]:
     return click.option(
-        "--limit", type=click.IntRange(min=1), default=default, show_default=True, help="How many to show."
+        "--limit",
+        type=click.IntRange(min=1),
+        default=default,
+        show_default=True,
+        help="How many to show.",
     )
 
 
@@ -42,13 +46,11 @@ def settings_options(command: Command) -> Command:
         elif setting.name in ("stop_words", "user_words", "slang"):
             option = click.option(f"--{name}", type=_FILE, help=meaning)
         else:
-            kind = (
-                int
-                if isinstance(default, int)
-                else float
-                if "float" in str(setting.type) and setting.name != "relations"
-                else str
-            )
+            kind: type = str
+            if isinstance(default, int):
+                kind = int
+            elif "float" in str(setting.type) and setting.name != "relations":
+                kind = float
             shown = f" [default: {default}]" if isinstance(default, int | float | str) else ""
             option = click.option(f"--{name}", type=kind, help=meaning + shown)
         command = option(command)
@@ -56,14 +58,18 @@ def settings_options(command: Command) -> Command:
 
 
 def column_options(command: Command) -> Command:
-    command = click.option("--encoding", help="The files' encoding, if it is not recognised.")(command)
+    encoding = click.option("--encoding", help="The files' encoding, if it is not recognised.")
+    command = encoding(command)
     for name, holds in reversed(_COLUMNS.items()):
-        command = click.option(f"--{name}-column", metavar="NAME", help=f"The column with {holds}.")(command)
+        column = click.option(f"--{name}-column", metavar="NAME", help=f"The column with {holds}.")
+        command = column(command)
     return command
 
 
 def reading_options(command: Command) -> Command:
-    order = click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 03/04/2021.")
+    order = click.option(
+        "--date-order", type=click.Choice(DATE_ORDERS), help="How to read 03/04/2021."
+    )
     return column_options(order(command))
 
 

@@ -36,7 +36,11 @@ def status(store: Path, as_json: bool) -> None:
     for name in ("stop_words", "user_words", "slang"):
         settings[name] = f"{len(settings[name]):,} entries"
     rows = [*facts.items(), *((f"source {name}", health) for name, health in sources.items())]
-    output.table(("", ""), rows + [(f"setting {name}", value) for name, value in settings.items() if value is not None])
+    output.table(
+        ("", ""),
+        rows
+        + [(f"setting {name}", value) for name, value in settings.items() if value is not None],
+    )
 
 
 @click.command()
@@ -60,7 +64,9 @@ def check(store: Path, repair: bool, as_json: bool) -> int:
     if as_json:
         click.echo(output.as_json({"ok": found.ok, **asdict(found)}, indent=True))
     else:
-        lines = [f"repaired: {line}" for line in found.repaired] + [f"problem: {line}" for line in found.problems]
+        lines = [f"repaired: {line}" for line in found.repaired] + [
+            f"problem: {line}" for line in found.problems
+        ]
         click.echo("\n".join(map(output.printable, [*lines, "ok"] if found.ok else lines)))
         if not found.ok and not repair:
             output.note("--repair rebuilds counts and checkpoints from the stored posts")
@@ -82,9 +88,13 @@ def backup(store: Path, destination: Path, as_json: bool) -> None:
 @store_argument
 @click.option("--user", help="Erase everything by the user with this id.")
 @click.option("--post-id", "post_ids", multiple=True, help="Erase this post. May be repeated.")
-@click.option("--wait", default=60.0, show_default=True, help="Seconds to wait for a running writer.")
+@click.option(
+    "--wait", default=60.0, show_default=True, help="Seconds to wait for a running writer."
+)
 @json_option
-def forget(store: Path, user: str | None, post_ids: tuple[str, ...], wait: float, as_json: bool) -> None:
+def forget(
+    store: Path, user: str | None, post_ids: tuple[str, ...], wait: float, as_json: bool
+) -> None:
     """Erase posts from rows, tags, the model and the files, even while the store runs."""
     from ..inbox import Inbox
 
@@ -97,15 +107,19 @@ def forget(store: Path, user: str | None, post_ids: tuple[str, ...], wait: float
     except StoreLockedError:
         if not Inbox(store).forget(user=user, post_ids=post_ids, wait=wait):
             raise StoreError(
-                f"the erasure has not finished in {wait:g} s: the store's writer is idle, or a reader holds it up; "
-                "the request stands, and is carried out at the writer's next tick, ingest or opening"
+                f"the erasure has not finished in {wait:g} s: the store's writer is idle, "
+                "or a reader holds it up; "
+                "the request stands, and is carried out at the writer's next tick, "
+                "ingest or opening"
             ) from None
         _done(as_json, "the running writer has forgotten them", forgotten=None)
 
 
 @click.command()
 @store_argument
-@click.option("--before", required=True, metavar="DAY", help="Drop the posts before this day or time.")
+@click.option(
+    "--before", required=True, metavar="DAY", help="Drop the posts before this day or time."
+)
 @json_option
 def prune(store: Path, before: str, as_json: bool) -> None:
     """Drop old posts, keeping topic and tag history."""

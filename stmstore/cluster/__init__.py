@@ -11,12 +11,12 @@ from typing import Any
 
 import orjson
 
-from .. import identity
-from ..checking import checked_chunks
 from ..errors import MissingExtraError, StoreError
-from ..ingest.writer import OnProgress
-from ..occurrences import Occurrences
-from ..posts import Checked, IdKind, IngestReport
+from ..inputs import identity
+from ..inputs.checking import checked_chunks
+from ..inputs.occurrences import Occurrences
+from ..inputs.posts import Checked, IdKind, IngestReport
+from ..results import OnProgress
 from ..store import Store
 
 try:
@@ -40,21 +40,40 @@ def backfill(
     partition_size: int = 50_000,
     on_progress: OnProgress | None = None,
 ) -> IngestReport:
-    """Write `posts`, `post_topics` and `user_tag_history` as Parquet. A rerun skips what is done."""
-    archive, report, names = Archive(Path(output)), IngestReport(), set[str]()
+    """Write `posts`, `post_topics` and `user_tag_history` as Parquet. A rerun skips what is done.
+
+    Args:
+        store: The folder of the store whose model labels the posts. Nothing is added to it.
+        posts: Anything that `Store.ingest` takes.
+        output: The folder for the Parquet files.
+        scheduler: A Dask scheduler's address. Without one, a local cluster starts.
+        partition_size: Posts in each task.
+        on_progress: As for `Store.ingest`.
+    """
+    archive = Archive(Path(output))
+    report = IngestReport()
+    names: set[str] = set()
     with Store.open(store, readonly=True) as opened:
-        engine, zone = archive.frozen_engine(opened), opened.settings.zone
+        engine = archive.frozen_engine(opened)
+        zone = opened.settings.zone
     unique = _unique(chain.from_iterable(checked_chunks(posts, zone, report)), report)
     with ExitStack() as cleanup:
         cluster: _Cluster | None = None
         while partition := list(islice(unique, partition_size)):
             # Times stay out of the name: a post with none takes the time of each run.
-            content = orjson.dumps([(post.post_id, post.user_id, post.text, post.extra) for post in partition])
+            content = orjson.dumps(
+                [(post.post_id, post.user_id, post.text, post.extra) for post in partition]
+            )
             name = f"part-{len(names):06d}-{blake2b(content, digest_size=6).hexdigest()}.parquet"
             names.add(name)
             if not archive.has(name):
-                cluster = cluster or _Cluster(cleanup.enter_context(_connect(scheduler)), engine, archive)
-                cluster.send(name, orjson.dumps([(*post[:7], "") for post in partition]))
+                cluster = cluster or _Cluster(
+                    cleanup.enter_context(_connect(scheduler)), engine, archive
+                )
+                cluster.send(
+                    name,
+                    orjson.dumps([tuple(post._replace(place="", origin=())) for post in partition]),
+                )
             report.accepted += len(partition)
             if on_progress:
                 on_progress("labelling", report.accepted, None)
@@ -70,7 +89,11 @@ def _unique(posts: Iterable[Checked], report: IngestReport) -> Iterator[Checked]
     for post in posts:
         origin = post.origin[-1] if post.origin else None
         longer = identity.longer_id(post, origin)
-        if identity.is_platform_id(post.post_id) and post.id_kind != IdKind.DERIVED and post.carries_time:
+        if (
+            identity.is_platform_id(post.post_id)
+            and post.id_kind != IdKind.DERIVED
+            and post.carries_time
+        ):
             longer = post.post_id
         if contents.count(str(post.content_key or longer)):
             report.duplicates += 1
@@ -84,7 +107,9 @@ def _unique(posts: Iterable[Checked], report: IngestReport) -> Iterator[Checked]
 def _connect(scheduler: str | None) -> Any:
     if scheduler is None:
         quiet = {"dashboard_address": None, "silence_logs": logging.CRITICAL}
-        return distributed.Client(threads_per_worker=1, host="127.0.0.1", set_as_default=False, **quiet)
+        return distributed.Client(
+            threads_per_worker=1, host="127.0.0.1", set_as_default=False, **quiet
+        )
     try:
         return distributed.Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -99,13 +124,17 @@ class _Cluster:
 
         self._client, self._archive = client, archive
         # Data that the scheduler holds as a task outlives any worker; scattered data would not.
-        self._engine = client.compute(dask.delayed(engine, traverse=False, name=f"engine-{client.id}"))
+        self._engine = client.compute(
+            dask.delayed(engine, traverse=False, name=f"engine-{client.id}")
+        )
         self._flying: dict[Any, str] = {}
 
     def send(self, name: str, packed: bytes) -> None:
         self.collect(leaving=_TASKS_PER_THREAD * max(sum(self._client.nthreads().values()), 1) - 1)
         key = f"{name}-{self._client.id}"
-        self._flying[self._client.submit(label_partition, self._engine, packed, key=key, retries=_ATTEMPTS)] = name
+        self._flying[
+            self._client.submit(label_partition, self._engine, packed, key=key, retries=_ATTEMPTS)
+        ] = name
 
     def collect(self, leaving: int) -> None:
         while len(self._flying) > leaving:
@@ -116,5 +145,7 @@ class _Cluster:
                 try:
                     files = future.result()
                 except Exception as error:
-                    raise StoreError(f"{name} failed on the cluster: {error!r}; a rerun keeps what is done") from error
+                    raise StoreError(
+                        f"{name} failed on the cluster: {error!r}; a rerun keeps what is done"
+                    ) from error
                 self._archive.add(name, files)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from ..bags import Array, Bags
+from ..arrays.bags import Array, Bags
 
 _H_SCORE_SAMPLE = 2000
 
@@ -39,7 +39,9 @@ def svm_accuracy(mixtures: Any, classes: Iterable[Hashable], folds: int = 5) -> 
     kept = (np.bincount(codes)[codes] >= folds).nonzero()[0]
     if len(set(codes[kept])) < 2:
         return float("nan")
-    return float(cross_val_score(LinearSVC(random_state=0), mixtures[kept], codes[kept], cv=folds).mean())
+    return float(
+        cross_val_score(LinearSVC(random_state=0), mixtures[kept], codes[kept], cv=folds).mean()
+    )
 
 
 def h_score(mixtures: Any, classes: Iterable[Hashable]) -> float:
@@ -63,11 +65,18 @@ def coherence(
 
     PMI adds one to each pair's count. A pair that never occurs has an NPMI of -1.
     """
-    words = {word: column for column, word in enumerate({word: None for topic in topics for word in topic[:top]})}
-    bags = Bags.of([word for word in dict.fromkeys(document) if word in words] for document in documents)
+    words = {
+        word: column
+        for column, word in enumerate({word: None for topic in topics for word in topic[:top]})
+    }
+    bags = Bags.of(
+        [word for word in dict.fromkeys(document) if word in words] for document in documents
+    )
     columns = np.array([words[term] for term in bags.terms], np.int32)[bags.ids]
     held = csr_array((np.ones(len(columns)), columns, bags.starts), shape=(bags.posts, len(words)))
-    pairs = [pair for topic in topics for pair in combinations([words[word] for word in topic[:top]], 2)]
+    pairs = [
+        pair for topic in topics for pair in combinations([words[word] for word in topic[:top]], 2)
+    ]
     if not pairs or not bags.posts:
         return float("nan"), float("nan")
     left, right = np.array(pairs).T
@@ -76,7 +85,9 @@ def coherence(
     seen: Array = np.maximum(together, 1)
     normalised = np.log(seen / by_chance) / np.maximum(-np.log(seen / bags.posts), 1e-12)
     normalised[together == bags.posts] = 1
-    return float(np.log((together + 1) / by_chance).mean()), float(np.where(together > 0, normalised, -1).mean())
+    return float(np.log((together + 1) / by_chance).mean()), float(
+        np.where(together > 0, normalised, -1).mean()
+    )
 
 
 def diversity(topics: Sequence[Sequence[str]], top: int = 10) -> float:
@@ -85,7 +96,12 @@ def diversity(topics: Sequence[Sequence[str]], top: int = 10) -> float:
     return len(set(words)) / len(words) if words else float("nan")
 
 
-def precision_at(n: int, topic_words: Iterable[Sequence[str]], documents: Iterable[Sequence[str]]) -> float:
+def precision_at(
+    n: int, topic_words: Iterable[Sequence[str]], documents: Iterable[Sequence[str]]
+) -> float:
     """The share of each post's topic's top `n` words that are in the post."""
-    shares = [len(set(words[:n]).intersection(post)) / n for words, post in zip(topic_words, documents, strict=True)]
+    shares = [
+        len(set(words[:n]).intersection(post)) / n
+        for words, post in zip(topic_words, documents, strict=True)
+    ]
     return float(np.mean(shares)) if shares else float("nan")

@@ -1,1 +1,1 @@
-"""The batch pipeline, the loop that keeps it fed, and the loop's sources."""
+"""Join the core to the database: take posts in, label them, keep the model. See `writer.py`."""

@@ -1,64 +1,81 @@
-"""Commit posts as pending for many threads at once."""
+"""The owner of intake: it stores posts from callers and the inbox as pending. It has no model."""
 
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from ..errors import BacklogFullError
-from ..posts import Checked, IngestReport
-from ..storage import arrivals, staging
+from ..core.worker import BackgroundWorker
+from ..inputs.checking import checked_chunks, checked_rows
+from ..inputs.posts import Checked, FullReport, IngestReport, RejectedRecord
+from ..settings import Settings
+from ..storage import inbox, sources, staging
 from ..storage.database import Database
+from .group_commit import GroupCommit
+
+Message = dict[str, Any] | None
+"""What a file of the inbox holds, or None if it is damaged."""
+
+# Enough to share a commit's cost, and few enough to hold in memory.
+_INBOX_FILES_PER_COMMIT = 500
 
 
-@dataclass
-class _Request:
-    posts: list[Checked]
-    report: IngestReport
-    done: bool = False
-    error: BaseException | None = None
+class Intake:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._zone = settings.zone
+        self._submits = GroupCommit(database, settings.max_backlog)
 
+    def submit(self, posts: Any) -> IngestReport:
+        """All of the posts or none, in a commit that other threads' calls may share."""
+        report = IngestReport()
+        if rows := checked_rows(posts, self._zone, report):
+            self._submits.submit(rows, report)
+        return report
 
-class GroupCommit:
-    """Whichever thread gets to the database first commits for all that are waiting."""
+    def stage(self, posts: Any, on_chunk: Callable[[IngestReport], None]) -> IngestReport:
+        """Any number of posts, in chunks. Another thread writes each while the next is read."""
+        report = IngestReport()
+        with BackgroundWorker("stager", on_chunk) as stager:
+            for chunk in checked_chunks(posts, self._zone, report):
+                stager.start(partial(self._stage_chunk, chunk, report), len(chunk))
+        return report
 
-    def __init__(self, database: Database, max_backlog: Callable[[], int]) -> None:
-        self._database, self._max_backlog = database, max_backlog
-        self._waiting: list[_Request] = []
-        self._changed = threading.Condition()
-        self._committing = False
+    def _stage_chunk(self, posts: Sequence[Checked], report: IngestReport) -> IngestReport:
+        with self._database.write() as tx:
+            staging.stage(tx, [(posts, report)])
+        return report
 
-    def submit(self, posts: list[Checked], report: IngestReport) -> None:
-        request = _Request(posts, report)
-        with self._changed:
-            self._waiting.append(request)
-            self._changed.wait_for(lambda: request.done or not self._committing)
-            group = [] if request.done else self._waiting
-            if group:
-                self._waiting, self._committing = [], True
-        if group:
-            self._commit(group)
-        if request.error:
-            raise request.error
+    def empty_inbox(self, forget: Callable[[dict[str, Any]], object]) -> None:
+        """In order. A file goes once it has taken effect, and taking it again changes nothing."""
+        messages: dict[Path, Message] = {}
+        for path in inbox.waiting(self._database.folder):
+            message = inbox.read(path)
+            if message and "forget" in message:
+                self._stage_messages(messages)
+                messages = {}
+                forget(message["forget"])
+                inbox.remove(path)
+                continue
+            messages[path] = message
+            if len(messages) == _INBOX_FILES_PER_COMMIT:
+                self._stage_messages(messages)
+                messages = {}
+        self._stage_messages(messages)
 
-    def _commit(self, group: list[_Request]) -> None:
-        try:
-            with self._database.write() as session:
-                room = self._max_backlog() - arrivals.backlog(session)
-                for request in group:
-                    if len(request.posts) > room:
-                        request.error = BacklogFullError(
-                            f"{len(request.posts):,} posts refused: the backlog has room for {max(room, 0):,} more; "
-                            "let follow() catch up, or raise max_backlog"
-                        )
-                    else:
-                        room -= len(request.posts)
-                staging.stage(session, [(each.posts, each.report) for each in group if not each.error])
-        except BaseException as error:
-            for request in group:
-                request.error = error
-        finally:
-            with self._changed:
-                for request in group:
-                    request.done = True
-                self._committing = False
-                self._changed.notify_all()
+    def _stage_messages(self, messages: Mapping[Path, Message]) -> None:
+        if not messages:
+            return
+        report = FullReport()
+        posts: list[Checked] = []
+        for path, message in messages.items():
+            if message is None:
+                content = path.read_text(encoding="utf-8", errors="replace")
+                report.reject(RejectedRecord.of(path.name, "the inbox file is damaged", content))
+            else:
+                posts += (Checked(*post) for post in message["posts"])
+        with self._database.write() as tx:
+            staging.stage(tx, [(posts, report)], via_inbox=True)
+            sources.keep_rejections(tx, sources.INBOX, report)
+        for path in messages:
+            inbox.remove(path)

@@ -9,20 +9,22 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from ..checking import checked_rows
 from ..errors import SettingsError, StoreError
-from ..posts import FullReport
+from ..inputs.checking import checked_rows
+from ..inputs.posts import FullReport
 from ..results import LabelledPost, Results
 from ..sources import cursors
 from ..sources.functions import Resolved
-from ..storage import arrivals, queries, sources, staging
-from .schedule import Schedule
+from ..storage import posts, sources, staging
+from .ticker import Ticker
 from .writer import Writer
 
 OnBatch = Callable[[Results[LabelledPost]], object]
 
 _LONGEST_BACK_OFF_SECONDS = 300
 _CHECKPOINT_SECONDS = 60
+# A poll that gives this many posts has most likely left more behind.
+_LARGE_POLL_POSTS = 2000
 # Under a flood of submits the backlog never empties, and the source still needs its turn.
 _LONGEST_TURN_SECONDS = 5
 # A batch has a fixed cost, so posts that trickle in wait this long for company.
@@ -46,7 +48,12 @@ class Follower:
     """A running loop. `stop` it, or leave its `with` block."""
 
     def __init__(
-        self, writer: Writer, source: Resolved, every: float, scheduler: Any, on_batch: OnBatch | None
+        self,
+        writer: Writer,
+        source: Resolved,
+        every: float,
+        scheduler: Any,
+        on_batch: OnBatch | None,
     ) -> None:
         if on_batch is not None and not callable(on_batch):
             raise SettingsError(f"on_batch must be a function, not {on_batch!r:.40}")
@@ -57,16 +64,18 @@ class Follower:
         self._on_batch = on_batch
         self._event_loop = _running_event_loop()
         self._stopping = threading.Event()
-        self._ticking = threading.RLock()
+        self._tick_lock = threading.RLock()
         self._failures = {"source": 0, "store": 0}
         self._retry_at = dict.fromkeys(self._failures, 0.0)
         self._errors: dict[str, str] = {}
         self._checkpointed_at = monotonic()
-        self._schedule = Schedule(self._tick, f"stmstore {self.name}", every, scheduler, self._note_health)
+        self._ticker = Ticker(
+            self._tick, f"stmstore {self.name}", every, scheduler, self._note_health
+        )
         self._note(error=None, failures=0)
         if on_batch:
-            writer.pipeline.listeners.append(self._deliver)
-        self._schedule.start()
+            writer.runner().add_listener(self._deliver)
+        self._ticker.start()
 
     def __enter__(self) -> "Follower":
         return self
@@ -80,8 +89,8 @@ class Follower:
 
     @property
     def error(self) -> str | None:
-        """Why the loop is failing or cannot run, even if the disk is too full for `status` to say."""
-        obstacle = self._schedule.obstacle() if self.running else None
+        """Why the loop is failing or cannot run, even if a full disk keeps it from `status`."""
+        obstacle = self._ticker.obstacle() if self.running else None
         return obstacle or self._errors.get("store") or self._errors.get("source")
 
     def stop(self) -> None:
@@ -89,27 +98,28 @@ class Follower:
         if self._writer.database.forked:
             return
         self._stopping.set()
-        self._schedule.stop()
-        pipeline = self._writer.pipeline
+        self._ticker.stop()
         # From a callback, the tick may be waiting for this very thread.
-        if not pipeline.held_by_caller:
-            with self._ticking:
+        if not self._writer.turn.is_held_by_caller:
+            with self._tick_lock:
                 pass
-        with suppress(ValueError):
-            pipeline.listeners.remove(self._deliver)
+        if self._on_batch:
+            self._writer.runner().remove_listener(self._deliver)
 
     def _tick(self) -> None:
-        if not self._ticking.acquire(blocking=False):
+        if not self._tick_lock.acquire(blocking=False):
             return
         try:
-            source_has_more = self._attempt("source", self._poll)
-            backlog_remains = self._attempt("store", self._label)
+            polled = self._attempt("source", self._poll)
+            # A large file is staged whole first, as by `ingest`, so that it is learned in time
+            # order.
+            backlog_remains = polled < _LARGE_POLL_POSTS and self._attempt("store", self._label)
         finally:
-            self._ticking.release()
-        if source_has_more or backlog_remains:
-            self._schedule.hurry()
+            self._tick_lock.release()
+        if polled or backlog_remains:
+            self._ticker.hurry()
 
-    def _attempt(self, part: str, step: Callable[[], bool]) -> bool:
+    def _attempt(self, part: str, step: Callable[[], int]) -> int:
         if not self.running or monotonic() < self._retry_at[part]:
             return False
         try:
@@ -132,48 +142,50 @@ class Follower:
         self._note(error=self.error, failures=sum(self._failures.values()))
 
     def _note(self, **health: Any) -> None:
-        with suppress(StoreError), self._writer.database.write() as session:
-            saved = sources.saved(session, self.name)
-            sources.update(session, self.name, **{"rejected": saved.get("rejected", 0), **health})
+        with suppress(StoreError), self._writer.database.write() as tx:
+            sources.update(tx, self.name, **health)
 
-    def _poll(self) -> bool:
-        """Take what the source has, and say whether it may have more."""
+    def _poll(self) -> int:
+        """Take what the source has. Returns how many rows that was, if its cursor has moved."""
         database, settings = self._writer.database, self._writer.settings
-        with database.peek() as session:
-            saved = sources.saved(session, self.name)
-            waiting = arrivals.backlog(session)
+        with database.read_through_writer() as tx:
+            saved = sources.saved(tx, self.name)
+            waiting = posts.backlog(tx)
         if not self._source.poll or waiting >= settings.max_backlog:
-            return False
+            return 0
         before = cursors.packed_cursor(saved, self._source.variant)
-        posts, cursor = self._source.poll_checked(cursors.unpack(before))
+        given, cursor = self._source.poll_checked(cursors.unpack(before))
         after = cursors.pack(cursor)
         report = FullReport()
-        rows = checked_rows(posts, settings.zone, report)
+        rows = checked_rows(given, settings.zone, report)
         if rows or report.rejected or after != before:
-            with database.write() as session:
-                staging.stage(session, [(rows, report)])
-                sources.keep_rejections(session, self.name, report)
-                sources.update(session, self.name, **cursors.with_cursor(saved, self._source.variant, after))
-        return after != before and bool(rows or report.rejected)
+            with database.write() as tx:
+                staging.stage(tx, [(rows, report)])
+                sources.keep_rejections(tx, self.name, report)
+                sources.update(
+                    tx, self.name, **cursors.with_cursor(saved, self._source.variant, after)
+                )
+        return len(rows) + report.rejected if after != before else 0
 
     def _label(self) -> bool:
         deadline = monotonic() + _LONGEST_TURN_SECONDS
         self._writer.catch_up(
-            lambda: not self.running or monotonic() > deadline, gather=min(self._every, _GATHER_SECONDS)
+            lambda: not self.running or monotonic() > deadline,
+            gather_seconds=min(self._every, _GATHER_SECONDS),
         )
         unfinished = monotonic() > deadline
         if monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS:
-            self._writer.pipeline.checkpoint()
+            self._writer.models().checkpoint()
             self._writer.database.trim_wal()
             self._checkpointed_at = monotonic()
         return unfinished
 
     def _deliver(self, seqs: list[int]) -> None:
         assert self._on_batch is not None
-        with self._writer.database.read() as session:
-            posts = queries.labelled_posts(session, seqs)
+        with self._writer.database.read() as tx:
+            labelled = posts.labelled(tx, seqs)
         try:
-            outcome = self._on_batch(posts)
+            outcome = self._on_batch(labelled)
         except (Exception, SystemExit) as error:
             self._note_callback_error(error)
             return

@@ -5,33 +5,43 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
-from ..bags import Array, number_terms
+from ..arrays.bags import Array, number_terms
 from ..results import Neighbour, Results
 
+# Topics find the broadly alike, and tags the closely alike. Neither is known to matter more.
 _TOPIC_WEIGHT = 0.5
 
 
-def similar_users(interests: Sequence[tuple[str, int, str, str, float]], user: str, limit: int) -> Results[Neighbour]:
+def similar_users(
+    interests: Sequence[tuple[str, int, str, str, float]], user: str, limit: int
+) -> Results[Neighbour]:
     """`interests` has (user, topic, two tags, fading) for each post."""
     found: Results[Neighbour] = Results(Neighbour._fields)
     if not any(row[0] == user for row in interests):
         return found
     authors, topics, first_tags, second_tags, factors = zip(*interests, strict=True)
     names, rows = number_terms(authors)
-    own, weights, tags = names.index(user), np.array(factors), first_tags + second_tags
+    own = names.index(user)
+    weights = np.array(factors)
     by_topic = _cosines(rows, np.array(topics), weights, own)
-    by_tag = _cosines(np.tile(rows, 2), number_terms(tags)[1], np.tile(weights, 2) * list(map(bool, tags)), own)
+    tags = first_tags + second_tags
+    tag_weights = np.where([bool(tag) for tag in tags], np.tile(weights, 2), 0)
+    by_tag = _cosines(np.tile(rows, 2), number_terms(tags)[1], tag_weights, own)
     scores = _TOPIC_WEIGHT * by_topic + (1 - _TOPIC_WEIGHT) * by_tag
     scores[own] = 0
     best = np.argsort(-scores, kind="stable")[:limit]
-    found += [Neighbour(names[row], round(float(scores[row]), 4)) for row in best if scores[row] > 0]
+    found += [
+        Neighbour(names[row], round(float(scores[row]), 4)) for row in best if scores[row] > 0
+    ]
     return found
 
 
 def _cosines(rows: Array, columns: Array, weights: Array, own: int) -> Array:
     """Between damped counts, with what everyone shares marked down."""
     counts = coo_array((weights, (rows, columns))).tocsr()
-    rarity = np.log1p(counts.shape[0] / (np.bincount(counts.indices, minlength=counts.shape[1]) + 1))
+    rarity = np.log1p(
+        counts.shape[0] / (np.bincount(counts.indices, minlength=counts.shape[1]) + 1)
+    )
     counts.data = np.sqrt(counts.data) * rarity[counts.indices]
     lengths = np.sqrt((counts * counts).sum(axis=1)) + 1e-30
     return counts @ counts[[own]].toarray()[0] / lengths / lengths[own]  # type: ignore[no-any-return]

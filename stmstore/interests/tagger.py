@@ -6,68 +6,151 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bags import FRAGMENT, HASHTAG, PHRASE, Array, Bags, State, hash_terms, number_terms
-from ..compiled import kernel
-from ..tally import COUNT, Tally, bump, combine, count_of, find
+from ..arrays.bags import Array, State, hash_terms, number_terms
+from ..arrays.compiled import helper, kernel
+from ..arrays.ranking import insert_ranked
+from ..arrays.sketch import COUNT, LARGEST_CELL, CountSketch, combine, count_of, find, increment
+from ..text.keywords import FRAGMENT, HASHTAG, PHRASE, Keywords
 
 TAGS_PER_POST = 5
-TOPIC_WEIGHT = 0.3
-"""How much of a tag's weight depends on its belonging to the post's topic."""
+"""The schema has a column for each."""
 
-# When a user first used a word: the day, and how many posts they had by then.
-_FIRST_DAY, _FIRST_POST = 2, 3
-_TELLING_LIFT = 6.0
-_SETTLING_POSTS = 20
-_CHARACTER_WEIGHT = 0.04
-_WHOLE_WEIGHT = 1.15
-_LEAST_SHARE = 0.05
+# Extra columns of the sketch: the day of a user's first use of a word, and their posts by then.
+_FIRST_DAY, _POSTS_AT_FIRST_USE = 2, 3
+# Keeps the keys of users apart from those of words.
 _USER_SALT = 1 << 40
 
 
-class Tags(NamedTuple):
-    """Up to `TAGS_PER_POST` tags for each post, best first; weight 0 marks an empty place."""
+class TagConfig(NamedTuple):
+    """A word's lift is its rate in the user's posts over its rate in everyone else's."""
 
+    half_lift: float = 6.0
+    """The lift at which a word has half its weight. Common words vary by less between users."""
+    rare_lift: float = 100.0
+    """The lift at which half of `rare_bonus` is earned."""
+    rare_bonus: float = 0.2
+    """The part of the weight that only a word all of the user's own gets. It settles ties."""
+    half_uses: int = 3
+    """Uses by the user at which a word has half its weight, since one use may be chance."""
+    half_span_days: int = 30
+    """Days since the first use at which a word has earned half of its weight."""
+    first_day_share: float = 0.1
+    """The part of the weight that a word has at once. It earns the rest by being kept up."""
+    settling_posts: int = 20
+    """A new interest is judged on the posts since it began, plus this many."""
+    prior_own_posts: int = 5
+    """Added to the user's posts, so that a first post does not give a rate of 1."""
+    prior_other_uses: int = 2
+    """Added to everyone else's uses..."""
+    prior_other_posts: int = 200
+    """...and posts, so that in a new store every word starts at a rate of 1 in 100."""
+    topic_weight: float = 0.3
+    """How much of a tag's weight depends on its belonging to the post's topic."""
+    character_weight: float = 0.04
+    """For a single character, which rarely names an interest."""
+    phrase_weight: float = 1.15
+    """For a phrase or hashtag, so that it beats its own words."""
+    fragment_uses: float = 1.5
+    """A phrase's word counts only if the user has it this many times as often as the phrase."""
+    least_share: float = 0.05
+    """Of the post's best tag. Lighter ones are not worth their storage."""
+
+
+class Authors(NamedTuple):
+    """Who wrote each post of a batch, and when."""
+
+    ids: Sequence[str | None]
+    names: Sequence[str | None]
+    days: Array
+
+
+class Tags(NamedTuple):
     terms: list[str]
     ids: Array
+    """(posts, TAGS_PER_POST): positions in `terms`, best first."""
     weights: Array
+    """(posts, TAGS_PER_POST): 0 where a post has no more tags."""
+
+
+class _Posts(NamedTuple):
+    """Each array is (posts,) or (keywords,). Names are hashed, with 0 for none."""
+
+    keyword_starts: Array
+    keyword_term: Array
+    keyword_hash: Array
+    keyword_kind: Array
+    keyword_weight: Array
+    novelty: Array
+    author: Array
+    lower_case_id: Array
+    lower_case_name: Array
+    day: Array
+
+
+class _Usage(NamedTuple):
+    by_user: Array
+    """A sketch of each user's posts, and of their uses of each word."""
+    overall: Array
+    """A sketch of each word's uses."""
+    posts: int
 
 
 class Tagger:
     """A good tag is one that the user keeps using, over weeks, far more than others do."""
 
-    def __init__(self) -> None:
-        self._by_user = Tally(rows_log2=21, extra=2)
-        self._overall = Tally(rows_log2=19)
+    def __init__(self, config: TagConfig) -> None:
+        self.config = config
+        self._by_user = CountSketch(rows_log2=21, extra_columns=2)
+        self._overall = CountSketch(rows_log2=19)
         self._posts = 0
 
     def tag(
-        self, keywords: Bags, kinds: Array, focus: Array, novelty: Array,
-        users: Sequence[str | None], names: Sequence[str | None], days: Array,
-    ) -> Tags:  # fmt: skip
-        """Learn from a batch and tag it. `focus` and `novelty` are the model's."""
-        ids = np.zeros((keywords.posts, TAGS_PER_POST), np.int32)
-        weights = np.zeros(ids.shape, np.float32)
-        if not any(users):
-            return Tags(keywords.terms, ids, weights)
-        authors = _hashes(users)
-        if self._by_user.age(keywords.posts):
-            self._by_user.table[:, _FIRST_POST] >>= 1
-        self._posts >>= self._overall.age(keywords.posts)
-        self._posts += int(np.count_nonzero(authors))
-        appeal = np.where((keywords.terms.lengths[keywords.ids] > 1) | (kinds == HASHTAG), 1, _CHARACTER_WEIGHT)
-        appeal *= np.where(kinds >= PHRASE, _WHOLE_WEIGHT, 1 - TOPIC_WEIGHT + TOPIC_WEIGHT * np.sqrt(focus))
-        _tag(
-            self._by_user.table, self._overall.table, self._posts, keywords.starts, keywords.ids,
-            keywords.terms.hashes, kinds, appeal, novelty, authors, _hashes(names, lower=True),
-            _hashes(users, lower=True), days, ids, weights,
-        )  # fmt: skip
-        return Tags(keywords.terms, ids, weights)
+        self, keywords: Keywords, word_topic_share: Array, novelty: Array, authors: Authors
+    ) -> Tags:
+        """Learn from a batch and tag it. The middle arguments are the model's."""
+        bags = keywords.bags
+        shape = (bags.posts, TAGS_PER_POST)
+        tags = Tags(bags.terms, np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+        if not any(authors.ids):
+            return tags
+        posts = _Posts(
+            keyword_starts=bags.starts,
+            keyword_term=bags.ids,
+            keyword_hash=bags.terms.hashes[bags.ids],
+            keyword_kind=keywords.kinds,
+            keyword_weight=self._keyword_weights(keywords, word_topic_share),
+            novelty=novelty,
+            author=_hashes(authors.ids, lower=False),
+            lower_case_id=_hashes(authors.ids, lower=True),
+            lower_case_name=_hashes(authors.names, lower=True),
+            day=authors.days,
+        )
+        if self._by_user.age(bags.posts):
+            self._by_user.table[:, _POSTS_AT_FIRST_USE] >>= 1
+        if self._overall.age(bags.posts):
+            self._posts //= 2
+        self._posts += int(np.count_nonzero(posts.author))
+        usage = _Usage(self._by_user.table, self._overall.table, self._posts)
+        _tag_posts(posts, usage, self.config, tags.ids, tags.weights)
+        return tags
+
+    def _keyword_weights(self, keywords: Keywords, word_topic_share: Array) -> Array:
+        config, kinds = self.config, keywords.kinds
+        is_word = (keywords.bags.terms.lengths[keywords.bags.ids] > 1) | (kinds == HASHTAG)
+        by_topic = 1 - config.topic_weight + config.topic_weight * np.sqrt(word_topic_share)
+        weights = np.where(is_word, 1, config.character_weight)
+        weights *= np.where(kinds >= PHRASE, config.phrase_weight, by_topic)
+        return weights
 
     def copy(self) -> "Tagger":
         return deepcopy(self)
 
     def state(self) -> State:
-        return {"by_user": self._by_user.state(), "overall": self._overall.state(), "posts": self._posts}
+        return {
+            "by_user": self._by_user.state(),
+            "overall": self._overall.state(),
+            "posts": self._posts,
+        }
 
     def restore(self, state: State) -> None:
         self._by_user.restore(state["by_user"])
@@ -76,72 +159,95 @@ class Tagger:
 
 
 def topic_word_tags(words_of_posts: Sequence[Sequence[str]], probabilities: Array) -> Tags:
-    """The paper's tags: the top words of each post's topic."""
-    padded = [word for words in words_of_posts for word in [*words, *[""] * TAGS_PER_POST][:TAGS_PER_POST]]
+    """The paper's tags: the top words of each post's topic, the last at about half the weight."""
+    blanks = [""] * TAGS_PER_POST
+    padded = [word for words in words_of_posts for word in [*words, *blanks][:TAGS_PER_POST]]
     terms, ids = number_terms(padded)
-    present = np.array(list(map(bool, padded))).reshape(-1, TAGS_PER_POST)
+    present = np.array([bool(word) for word in padded]).reshape(-1, TAGS_PER_POST)
     by_rank = 1 - np.arange(TAGS_PER_POST) / (2 * TAGS_PER_POST)
-    return Tags(terms, ids.reshape(present.shape), present * by_rank * probabilities[:, None])
+    return Tags(
+        terms, ids.reshape(present.shape), np.where(present, by_rank * probabilities[:, None], 0)
+    )
 
 
-def _hashes(names: Sequence[str | None], *, lower: bool = False) -> Array:
-    """0 stands for no name."""
-    terms, ids = number_terms(names)
-    return hash_terms([(name or "").lower() if lower else name or "" for name in terms])[ids]
+def _hashes(names: Sequence[str | None], *, lower: bool) -> Array:
+    distinct, ids = number_terms(names)
+    spellings = [name or "" for name in distinct]
+    return hash_terms([name.lower() for name in spellings] if lower else spellings)[ids]
 
 
 @kernel
-def _tag(
-    by_user: Array, overall: Array, all_posts: int, starts: Array, terms: Array, hashes: Array,
-    kinds: Array, appeal: Array, novelty: Array, authors: Array, names: Array, handles: Array,
-    days: Array, ids: Array, weights: Array,
-) -> None:  # fmt: skip
-    for post in range(len(authors)):
-        if authors[post] == 0:
+def _tag_posts(posts: _Posts, usage: _Usage, config: TagConfig, ids: Array, weights: Array) -> None:
+    """Count the whole batch, and then fill `ids` and `weights` (posts, TAGS_PER_POST)."""
+    for post in range(len(posts.author)):
+        if posts.author[post]:
+            _count_post(post, posts, usage)
+    for post in range(len(posts.author)):
+        if not posts.author[post]:
             continue
-        user, day = combine(_USER_SALT, authors[post]), min(max(days[post], 1), 65535)
-        bump(by_user, user)
-        so_far = count_of(by_user, user)
-        for token in range(starts[post], starts[post + 1]):
-            bump(overall, combine(0, hashes[terms[token]]))
-            row = bump(by_user, combine(user, hashes[terms[token]]))
-            if row >= 0:
-                first = by_user[row, _FIRST_DAY]
-                by_user[row, _FIRST_DAY] = min(first, day) if first else day
-                if not first:
-                    by_user[row, _FIRST_POST] = so_far
-    for post in range(len(authors)):
-        if authors[post] == 0:
-            continue
-        user = combine(_USER_SALT, authors[post])
-        own_posts, wholes = max(count_of(by_user, user), 1), 0
-        for token in range(starts[post], starts[post + 1]):
-            word = hashes[terms[token]]
-            row = find(by_user, combine(user, word))
-            own = max(by_user[row, COUNT], 1) if row >= 0 else 1
-            if kinds[token] >= PHRASE:
-                wholes = max(wholes, own)
-            # A fragment counts only if the user also has it outside its phrase.
-            if kinds[token] == FRAGMENT and own <= 1.5 * wholes or word in (names[post], handles[post]):
+        user = combine(_USER_SALT, posts.author[post])
+        own_posts = max(count_of(usage.by_user, user), 1)
+        # A post's phrases come before their fragments.
+        phrase_uses = 0
+        for keyword in range(posts.keyword_starts[post], posts.keyword_starts[post + 1]):
+            word = posts.keyword_hash[keyword]
+            row = find(usage.by_user, combine(user, word))
+            own_uses = max(usage.by_user[row, COUNT], 1) if row >= 0 else 1
+            if posts.keyword_kind[keyword] >= PHRASE:
+                phrase_uses = max(phrase_uses, own_uses)
+            if (
+                posts.keyword_kind[keyword] == FRAGMENT
+                and own_uses <= config.fragment_uses * phrase_uses
+            ):
                 continue
-            span = max(days[post] - by_user[row, _FIRST_DAY], 0) if row >= 0 else 0
-            # A new interest is judged on the posts since it began, not on the user's whole past.
-            posts = (
-                min(own_posts, max(own_posts - by_user[row, _FIRST_POST], 0) + _SETTLING_POSTS)
-                if row >= 0
-                else own_posts
+            if word in (posts.lower_case_name[post], posts.lower_case_id[post]):
+                continue
+            weight = _distinctiveness(word, row, own_uses, own_posts, usage, config)
+            span = max(posts.day[post] - usage.by_user[row, _FIRST_DAY], 0) if row >= 0 else 0
+            lasting = config.first_day_share + (1 - config.first_day_share) * span / (
+                span + config.half_span_days
             )
-            others = max(count_of(overall, combine(0, word)) - own, 0)
-            lift = own / (posts + 5) / ((others + 2) / (max(all_posts - own_posts, 0) + 200))
-            cube = (lift / _TELLING_LIFT) ** 3
-            weight = cube / (cube + 1) * (0.8 + 0.2 * lift / (lift + 100)) * own / (own + 3)
-            weight *= (0.1 + 0.9 * span / (span + 30)) * appeal[token] * np.sqrt(novelty[post])
-            place = TAGS_PER_POST - 1
-            if weight > weights[post, place]:
-                while place > 0 and weights[post, place - 1] < weight:
-                    ids[post, place], weights[post, place] = (ids[post, place - 1], weights[post, place - 1])
-                    place -= 1
-                ids[post, place], weights[post, place] = terms[token], weight
-        for place in range(1, TAGS_PER_POST):
-            if weights[post, place] < _LEAST_SHARE * weights[post, 0]:
-                weights[post, place] = 0
+            weight *= lasting * posts.keyword_weight[keyword] * np.sqrt(posts.novelty[post])
+            insert_ranked(ids, weights, post, posts.keyword_term[keyword], weight)
+        for rank in range(1, TAGS_PER_POST):
+            if weights[post, rank] < config.least_share * weights[post, 0]:
+                weights[post, rank] = 0
+
+
+@helper
+def _count_post(post: int, posts: _Posts, usage: _Usage) -> None:
+    user = combine(_USER_SALT, posts.author[post])
+    # Day 0 stands for no use yet.
+    day = min(max(posts.day[post], 1), LARGEST_CELL)
+    increment(usage.by_user, user)
+    posts_so_far = count_of(usage.by_user, user)
+    for keyword in range(posts.keyword_starts[post], posts.keyword_starts[post + 1]):
+        word = posts.keyword_hash[keyword]
+        increment(usage.overall, combine(0, word))
+        row = increment(usage.by_user, combine(user, word))
+        if row < 0:
+            continue
+        if usage.by_user[row, _FIRST_DAY]:
+            usage.by_user[row, _FIRST_DAY] = min(usage.by_user[row, _FIRST_DAY], day)
+        else:
+            usage.by_user[row, _FIRST_DAY] = day
+            usage.by_user[row, _POSTS_AT_FIRST_USE] = posts_so_far
+
+
+@helper
+def _distinctiveness(
+    word: int, row: int, own_uses: int, own_posts: int, usage: _Usage, config: TagConfig
+) -> float:
+    """From 0 to 1: a soft threshold on the word's lift, times one on the user's uses of it."""
+    judged_posts = own_posts
+    if row >= 0:
+        since_first_use = max(own_posts - usage.by_user[row, _POSTS_AT_FIRST_USE], 0)
+        judged_posts = min(own_posts, since_first_use + config.settling_posts)
+    other_uses = max(count_of(usage.overall, combine(0, word)) - own_uses, 0)
+    other_posts = max(usage.posts - own_posts, 0)
+    own_rate = own_uses / (judged_posts + config.prior_own_posts)
+    other_rate = (other_uses + config.prior_other_uses) / (other_posts + config.prior_other_posts)
+    lift = own_rate / other_rate
+    cube = (lift / config.half_lift) ** 3
+    rarity = 1 - config.rare_bonus + config.rare_bonus * lift / (lift + config.rare_lift)
+    return cube / (cube + 1) * rarity * own_uses / (own_uses + config.half_uses)

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: the window, the Gibbs samplers and the life of topics."""
+"""The topic model and its parts: arrays in, arrays out. Start with `online.py`."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..bags import Array, State
-from ..times import LATE_DAYS, is_enough_for_a_clock
-from .window import Batch, Window
+from ..arrays.bags import Array, State
+from ..limits import LATE_DAYS, YOUNG_POSTS, is_enough_for_a_clock
+from .batch import Batch
+from .window import Window
 
 NEVER = -(2**30)
 """A day before any post."""
@@ -21,7 +22,7 @@ class StreamClock:
 
     @property
     def _on_clock(self) -> int:
-        return int(np.count_nonzero(self._window.posts["on_clock"]))
+        return int(np.count_nonzero(self._window.posts.on_clock))
 
     @property
     def goes_by_carried_times(self) -> bool:
@@ -34,18 +35,18 @@ class StreamClock:
 
     def advance(self) -> None:
         """Read the time from the window's latest posts. It never goes back."""
-        days = self._window.posts["day"][-_POSTS_PER_READING:]
-        on_clock = self._window.posts["on_clock"][-_POSTS_PER_READING:]
+        days = self._window.posts.day[-_POSTS_PER_READING:]
+        on_clock = self._window.posts.on_clock[-_POSTS_PER_READING:]
         self._by_any_time = max(self._by_any_time, _median(days))
         self._by_carried_times = max(self._by_carried_times, _median(days[on_clock]))
 
     def timely(self, first: int) -> Array:
         """Marks the window's posts, from `first` on, that tell what is happening now."""
         posts = self._window.posts
-        recent: Array = posts["day"][first:] >= self.today - LATE_DAYS
-        return recent & posts["on_clock"][first:] if self.goes_by_carried_times else recent
+        recent: Array = posts.day[first:] >= self.today - LATE_DAYS
+        return recent & posts.on_clock[first:] if self.goes_by_carried_times else recent
 
-    def learnable(self, batch: Batch, window_size: int, young_size: int) -> Array:
+    def learnable(self, batch: Batch, window_size: int) -> Array:
         """Marks the posts that the model may learn without losing its hold on the present.
 
         Posts off the clock, and those older than the ones that they would push out, are learned
@@ -57,7 +58,7 @@ class StreamClock:
         if not outside.any() or not self.goes_by_carried_times:
             return np.ones(len(outside), np.bool_)
         mostly_on_clock = 2 * self._on_clock >= len(self._window)
-        capacity = min(young_size, window_size) if mostly_on_clock else window_size
+        capacity = min(YOUNG_POSTS, window_size) if mostly_on_clock else window_size
         room = capacity - len(self._window) - np.count_nonzero(~outside)
         learnable: Array = ~outside | (outside.cumsum() <= room)
         return learnable
@@ -66,7 +67,7 @@ class StreamClock:
         """The day of the posts that are next to leave the window."""
         posts = self._window.posts
         leaving = max(arriving, len(posts) // 100, _POSTS_PER_READING)
-        return _median(posts["day"][:leaving][posts["on_clock"][:leaving]])
+        return _median(posts.day[:leaving][posts.on_clock[:leaving]])
 
     def state(self) -> State:
         return {"by_carried_times": self._by_carried_times, "by_any_time": self._by_any_time}

@@ -1,53 +1,60 @@
-"""Decide which slots of a fit to merge.
+"""Decide which slots of a refit to merge.
 
-A Gibbs sampler cannot part two subjects that began in one slot. So a fit starts with spare slots,
+A Gibbs sampler cannot part two subjects that began in one slot. So a refit starts with spare slots,
 and then merges the most alike.
 """
 
 import numpy as np
 
-from ..bags import Array
-from ..compiled import kernel
-
-# Above this overlap of their words, two slots are one topic however few topics that leaves.
-_DUPLICATE = 0.7
+from ..arrays.bags import Array
+from ..arrays.compiled import kernel
 
 
-def merge_slots(counts: Array, is_open: Array, wanted: int, protected: Array) -> Array:
-    """Each slot's new home, so that at most `wanted` open ones remain besides the `protected`."""
-    homes = np.arange(counts.shape[1])
-    overlaps = np.zeros((len(homes), len(homes)))
-    _add_overlaps(counts, np.empty(len(homes)), overlaps)
-    sizes = overlaps.diagonal() + 1
-    overlaps = overlaps / np.sqrt(np.outer(sizes, sizes))
-    free = (is_open > 0) & ~protected
-    while free.sum() > 1:
-        pairs = np.triu(np.outer(free, free), 1)
-        if free.sum() <= wanted:
-            pairs &= overlaps > _DUPLICATE
+def merge_targets(
+    word_topic_count: Array, mergeable: Array, wanted: int, duplicate_overlap: float
+) -> Array:
+    """The slot that each slot goes to, so that at most `wanted` of the `mergeable` ones remain.
+
+    Two slots whose words overlap by more than `duplicate_overlap` merge even if fewer remain.
+    """
+    width = word_topic_count.shape[1]
+    targets = np.arange(width)
+    products = np.zeros((width, width))
+    _add_root_products(word_topic_count, np.empty(width), products)
+    sizes = products.diagonal() + 1
+    # The Bhattacharyya coefficient of each two slots' words.
+    overlaps = products / np.sqrt(np.outer(sizes, sizes))
+    remaining = mergeable.copy()
+    while remaining.sum() > 1:
+        pairs = np.triu(np.outer(remaining, remaining), 1)
+        if remaining.sum() <= wanted:
+            pairs &= overlaps > duplicate_overlap
         if not pairs.any():
             break
         # Ward's criterion: small or alike slots are the cheapest to merge.
         costs = np.outer(sizes, sizes) / np.add.outer(sizes, sizes) * (1 - overlaps) ** 2
-        pair = np.unravel_index(np.where(pairs, costs, np.inf).argmin(), costs.shape)
-        lost, kept = sorted(map(int, pair), key=sizes.__getitem__)
-        merged = (sizes[kept] * overlaps[kept] + sizes[lost] * overlaps[lost]) / (sizes[kept] + sizes[lost])
-        overlaps[kept] = overlaps[:, kept] = merged
-        sizes[kept] += sizes[lost]
-        homes[homes == lost], free[lost] = kept, False
-    return homes
+        cheapest = np.unravel_index(np.where(pairs, costs, np.inf).argmin(), costs.shape)
+        smaller, larger = sorted(map(int, cheapest), key=lambda slot: sizes[slot])
+        weighted = sizes[larger] * overlaps[larger] + sizes[smaller] * overlaps[smaller]
+        sizes[larger] += sizes[smaller]
+        overlaps[larger] = overlaps[:, larger] = weighted / sizes[larger]
+        targets[targets == smaller] = larger
+        remaining[smaller] = False
+    return targets
 
 
 @kernel
-def _add_overlaps(counts: Array, roots: Array, overlaps: Array) -> None:
-    """Products of the counts' roots, in whole numbers so that sums are exact.
+def _add_root_products(word_topic_count: Array, roots: Array, products: Array) -> None:
+    """products[j, k] += Σ_w sqrt(n_jw n_kw), scaled to whole numbers so that the sums are exact.
 
-    Most words are in few slots, and a BLAS product would fight the other threads for the cores.
+    `products` is (slots, slots), and `roots` (slots,) is scratch. Most words are in few slots, and
+    a BLAS product would fight the other threads for the cores.
     """
-    for word in range(len(counts)):
+    for word in range(len(word_topic_count)):
         for slot in range(len(roots)):
-            roots[slot] = np.rint(16 * np.sqrt(np.float64(counts[word, slot]))) if counts[word, slot] else 0
+            count = word_topic_count[word, slot]
+            roots[slot] = np.rint(16 * np.sqrt(np.float64(count))) if count else 0
         for slot in range(len(roots)):
             if roots[slot]:
                 for other in range(len(roots)):
-                    overlaps[slot, other] += roots[slot] * roots[other]
+                    products[slot, other] += roots[slot] * roots[other]

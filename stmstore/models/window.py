@@ -1,129 +1,99 @@
 """The latest posts, in the array form that the samplers read."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..bags import Array, Bags, State, Terms, offsets
-from .columns import Tape, Vocabulary
+from ..arrays.bags import Array, Bags, State
+from ..arrays.columns import RaggedTable, SlidingColumn, SlidingTable, Vocabulary
+from ..arrays.saving import Saved, restore_parts, state_of
+from .batch import Batch
 
 UNASSIGNED = -1
+"""The slot of a token or biterm that has not been drawn yet."""
 MUTED = -2
-"""The slot of a word that helps to label its post, but is never drawn or counted."""
+"""The slot of a token that helps to label its post, but is never drawn or counted."""
 NOBODY = -1
-# Which of a post's parts the counts include.
+"""The author of a post that has none."""
+
 WORDS, BITERMS = 1, 2
-_CHARACTER_APPEAL = 0.25
+"""The two units that are sampled, as bits of `Posts.counted`."""
+BOTH_UNITS = WORDS | BITERMS
+
+MOST_TOKENS_PER_POST = 256
+"""A biterm names its two tokens by their positions in the post, in a byte each."""
 
 
-Tie = tuple[int, str, str, float]
-"""The position of a post, the user that it ties its author to, the relation, and the tie's weight."""
+class Posts(SlidingTable):
+    author = SlidingColumn(np.int32)
+    day = SlidingColumn(np.int32)
+    on_clock = SlidingColumn(np.bool_)
+    timely = SlidingColumn(np.bool_)
+    """Whether the post was news when it arrived."""
+    topic_id = SlidingColumn(np.int32)
+    counted = SlidingColumn(np.uint8)
+    """Which of the post's units the counts include."""
+    authors_previous_post = SlidingColumn(np.int64)
 
 
-class Batch(NamedTuple):
-    """Posts on their way into a model. Each has at least one word."""
+class Tokens(RaggedTable):
+    """A token is one word of one post."""
 
-    words: Bags
-    users: Sequence[str | None]
-    days: Array
-    on_clock: Array
-    """Marks the posts whose time counts towards the stream's clock."""
-    markers: Bags
-    """Hashtags as "#tag", and shared links."""
-    ties: Sequence[Tie] = ()
+    word = SlidingColumn(np.int32)
+    slot = SlidingColumn(np.int16)
+    latent_user = SlidingColumn(np.uint8)
+    """In the user graph model: 0 for the author, or which of their neighbours."""
 
-    @classmethod
-    def of(cls, words: Bags, users: Sequence[str | None] | None = None) -> "Batch":
-        nothing = Bags(Terms(), np.zeros(0, np.int32), np.zeros(words.posts + 1, np.int64))
-        return cls(
-            words,
-            users or [None] * words.posts,
-            np.zeros(words.posts, np.int32),
-            np.ones(words.posts, np.bool_),
-            nothing,
-        )
 
-    def take(self, rows: Array) -> "Batch":
-        if len(rows) == self.words.posts:
-            return self
-        places = {row: place for place, row in enumerate(rows.tolist())}
-        return Batch(
-            self.words.take(rows),
-            [self.users[row] for row in places],
-            self.days[rows],
-            self.on_clock[rows],
-            self.markers.take(rows),
-            [(places[post], other, relation, weight) for post, other, relation, weight in self.ties if post in places],
-        )
+class Biterms(RaggedTable):
+    left = SlidingColumn(np.uint8)
+    right = SlidingColumn(np.uint8)
+    slot = SlidingColumn(np.int16)
+
+
+class HashtagUses(RaggedTable):
+    hashtag = SlidingColumn(np.int32)
+    author = SlidingColumn(np.int32)
+    previous_use = SlidingColumn(np.int64)
 
 
 class Assignments(NamedTuple):
-    """The window as the kernels take it: each post's words and biterms, and the slots that they are in."""
+    """The window as kernels take it. A post's rows run from `starts[post] - starts[0]`."""
 
     counted: Array
-    bounds: Array
-    words: Array
-    slots: Array
-    pair_bounds: Array
-    lefts: Array
-    rights: Array
-    pair_slots: Array
-
-
-class Ragged(Tape):
-    """A tape with a run of rows for each post of the window."""
-
-    def __init__(self, **kinds: type) -> None:
-        super().__init__(**kinds)
-        self._bounds = Tape(start=np.int64)
-        self._bounds.append(1, start=0)
-
-    @property
-    def bounds(self) -> Array:
-        """Where each post's run starts, and the last one ends. Subtract `bounds[0]` to index."""
-        return self._bounds["start"]
-
-    def extend(self, sizes: Array, **values: object) -> None:
-        ends = offsets(sizes)
-        self._bounds.append(len(sizes), start=ends[1:] + self.tail)
-        self.append(int(ends[-1]), **values)
-
-    def span(self, first: int, end: int) -> slice:
-        return slice(int(self.bounds[first]) - self.head, int(self.bounds[end]) - self.head)
-
-    def drop(self, posts: int) -> None:
-        self.head = int(self.bounds[posts])
-        self._bounds.head += posts
-
-    def state(self) -> State:
-        return {**super().state(), "bounds": self._bounds.state()}
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._bounds.restore(state["bounds"])
+    """(posts,)"""
+    token_starts: Array
+    """(posts + 1,)"""
+    token_word: Array
+    """(tokens,)"""
+    token_slot: Array
+    """(tokens,)"""
+    biterm_starts: Array
+    """(posts + 1,)"""
+    biterm_left: Array
+    """(biterms,)"""
+    biterm_right: Array
+    """(biterms,)"""
+    biterm_slot: Array
+    """(biterms,)"""
 
 
 class Window:
+    """Words, users and hashtags are held as rows of their vocabularies."""
+
     def __init__(self) -> None:
-        self.words, self.users, self.markers = Vocabulary(), Vocabulary(), Vocabulary()
-        self.words.add_column("appeal", np.float32)
-        self.users.add_column("posts", np.int32)
-        self.markers.add_column("latest", np.int64)
-        self.posts = Tape(
-            user=np.int32,
-            day=np.int32,
-            on_clock=np.bool_,
-            timely=np.bool_,
-            label=np.int32,
-            counted=np.uint8,
-            previous=np.int64,
-        )
-        self.users.add_column("latest", np.int64)
-        self.tokens = Ragged(word=np.int32, slot=np.int16, via=np.uint8)
-        self.biterms = Ragged(left=np.uint8, right=np.uint8, slot=np.int16)
-        self.marks = Ragged(marker=np.int32, user=np.int32, previous=np.int64)
-        self.authors = 0
+        self.words = Vocabulary()
+        self.users = Vocabulary()
+        self.hashtags = Vocabulary()
+        self.posts = Posts()
+        self.tokens = Tokens()
+        self.biterms = Biterms()
+        self.hashtag_uses = HashtagUses()
+        self.is_one_character = self.words.new_column(np.bool_)
+        self.posts_by_user = self.users.new_column(np.int32)
+        self.after_users_last_post = self.users.new_column(np.int64)
+        self._after_hashtags_last_use = self.hashtags.new_column(np.int64)
+        self.author_count = 0
 
     def __len__(self) -> int:
         return len(self.posts)
@@ -131,76 +101,112 @@ class Window:
     def assignments(self) -> Assignments:
         tokens, biterms = self.tokens, self.biterms
         return Assignments(
-            self.posts["counted"], tokens.bounds, tokens["word"], tokens["slot"],
-            biterms.bounds, biterms["left"], biterms["right"], biterms["slot"],
-        )  # fmt: skip
+            self.posts.counted,
+            tokens.starts,
+            tokens.word,
+            tokens.slot,
+            biterms.starts,
+            biterms.left,
+            biterms.right,
+            biterms.slot,
+        )
 
-    def admit(self, batch: Batch) -> None:
-        """Append posts with nothing assigned or counted. The model adds their biterms."""
+    def tokens_from(self, first: int) -> slice:
+        """The tokens of the posts from `first` on."""
+        return self.tokens.span(first, len(self))
+
+    def append(self, batch: Batch) -> None:
+        """Add posts with nothing assigned. The sampler then adds their biterms."""
+        if batch.words.sizes.max(initial=0) > MOST_TOKENS_PER_POST:
+            raise ValueError(f"a post has more than {MOST_TOKENS_PER_POST} words")
         words = self.words.enter(batch.words)
         self.words.use(words)
-        self.words["appeal"][words] = np.where(batch.words.terms.lengths > 1, 1, _CHARACTER_APPEAL)[batch.words.ids]
-        self.tokens.extend(batch.words.sizes, word=words, slot=UNASSIGNED, via=0)
+        self.is_one_character.values[words] = (batch.words.terms.lengths <= 1)[batch.words.ids]
+        self.tokens.extend(batch.words.sizes, word=words, slot=UNASSIGNED, latent_user=0)
 
-        named = Bags.of([(user,) if user else () for user in batch.users])
-        signed, rows = named.sizes > 0, self.users.enter(named)
-        self.authors += len(set(rows[self.users["posts"][rows] == 0].tolist()))
-        self.users.use(rows)
-        np.add.at(self.users["posts"], rows, np.int32(1))
-        users, previous = np.full(len(signed), NOBODY, np.int32), np.full(len(signed), -1)
-        users[signed] = rows
-        previous[signed] = _chain(self.users["latest"], rows, signed.nonzero()[0] + self.posts.tail)
+        authors, previous_posts = self._enter_authors(batch)
         self.posts.append(
-            len(users),
-            user=users,
+            batch.size,
+            author=authors,
             day=batch.days,
             on_clock=batch.on_clock,
             timely=True,
-            label=0,
-            counted=0,
-            previous=previous,
+            topic_id=0,
+            counted=BOTH_UNITS,
+            authors_previous_post=previous_posts,
         )
 
-        markers, sizes = self.markers.enter(batch.markers), batch.markers.sizes
-        self.markers.use(markers)
-        previous = _chain(self.markers["latest"], markers, np.arange(len(markers)) + self.marks.tail)
-        self.marks.extend(sizes, marker=markers, user=users.repeat(sizes), previous=previous)
+        hashtags = self.hashtags.enter(batch.hashtags)
+        self.hashtags.use(hashtags)
+        uses = np.arange(len(hashtags)) + self.hashtag_uses.tail
+        self.hashtag_uses.extend(
+            batch.hashtags.sizes,
+            hashtag=hashtags,
+            author=authors.repeat(batch.hashtags.sizes),
+            previous_use=_link_uses(self._after_hashtags_last_use.values, hashtags, uses),
+        )
+
+    def _enter_authors(self, batch: Batch) -> tuple[Array, Array]:
+        """Each post's author, and that author's post before it."""
+        authors = np.full(batch.size, NOBODY, np.int32)
+        previous_posts = np.full(batch.size, -1)
+        signed = np.flatnonzero(np.fromiter(map(bool, batch.users), np.bool_, batch.size))
+        rows = self.users.enter(Bags.of([[user for user in batch.users if user]]))
+        self.author_count += len(set(rows[self.posts_by_user.values[rows] == 0].tolist()))
+        self.users.use(rows)
+        np.add.at(self.posts_by_user.values, rows, np.int32(1))
+        authors[signed] = rows
+        numbers = signed + self.posts.tail
+        previous_posts[signed] = _link_uses(self.after_users_last_post.values, rows, numbers)
+        return authors, previous_posts
 
     def drop(self, posts: int) -> None:
-        """Forget the oldest posts, whose counts the model has already withdrawn."""
-        self.words.release(self.tokens["word"][self.tokens.span(0, posts)])
-        self.markers.release(self.marks["marker"][self.marks.span(0, posts)])
-        users = self.posts["user"][:posts]
-        users = users[users != NOBODY]
-        np.subtract.at(self.users["posts"], users, np.int32(1))
-        self.authors -= len(set(users[self.users["posts"][users] == 0].tolist()))
-        self.users.release(users)
-        for tape in (self.tokens, self.biterms, self.marks):
-            tape.drop(posts)
+        """Let the oldest posts go. Their counts must have been withdrawn."""
+        self.words.release(self.tokens.word[self.tokens.span(0, posts)])
+        self.hashtags.release(self.hashtag_uses.hashtag[self.hashtag_uses.span(0, posts)])
+        authors = self.posts.author[:posts]
+        authors = authors[authors != NOBODY]
+        np.subtract.at(self.posts_by_user.values, authors, np.int32(1))
+        self.author_count -= len(set(authors[self.posts_by_user.values[authors] == 0].tolist()))
+        self.users.release(authors)
+        for table in (self.tokens, self.biterms, self.hashtag_uses):
+            table.drop(posts)
         self.posts.head += posts
 
-    def _parts(self) -> dict[str, Tape | Vocabulary]:
-        return {name: part for name, part in vars(self).items() if name != "authors"}
+    def _parts(self) -> dict[str, Saved]:
+        """Vocabularies come before their columns."""
+        return {
+            "words": self.words,
+            "users": self.users,
+            "hashtags": self.hashtags,
+            "posts": self.posts,
+            "tokens": self.tokens,
+            "biterms": self.biterms,
+            "hashtag_uses": self.hashtag_uses,
+            "is_one_character": self.is_one_character,
+            "posts_by_user": self.posts_by_user,
+            "after_users_last_post": self.after_users_last_post,
+            "after_hashtags_last_use": self._after_hashtags_last_use,
+        }
 
     def state(self) -> State:
-        return {name: part.state() for name, part in self._parts().items()}
+        return state_of(self._parts())
 
     def restore(self, state: State) -> None:
-        for name, part in self._parts().items():
-            part.restore(state[name])
-        self.authors = int(np.count_nonzero(self.users["posts"]))
+        restore_parts(self._parts(), state)
+        self.author_count = int(np.count_nonzero(self.posts_by_user.values))
 
 
-def _chain(latest: Array, rows: Array, positions: Array) -> Array:
-    """For each use of a row, the position of its use before, or -1. `latest` holds position + 1."""
+def _link_uses(after_last_use: Array, rows: Array, numbers: Array) -> Array:
+    """For each use of a row, the number of its use before, or -1. Updates `after_last_use`."""
     if not len(rows):
-        return positions
+        return numbers
     order = rows.argsort(kind="stable")
-    ranked, places = rows[order], positions[order]
-    before = latest[ranked] - 1
-    again = ranked[1:] == ranked[:-1]
-    before[1:][again] = places[:-1][again]
-    np.maximum.at(latest, rows, positions + 1)
+    sorted_rows = rows[order]
+    before = after_last_use[sorted_rows] - 1
+    repeats = sorted_rows[1:] == sorted_rows[:-1]
+    before[1:][repeats] = numbers[order][:-1][repeats]
+    np.maximum.at(after_last_use, rows, numbers + 1)
     previous = np.empty_like(before)
     previous[order] = before
     return previous

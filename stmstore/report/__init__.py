@@ -20,8 +20,8 @@ def render(database: Database, surges: Sequence[Surge], users: Sequence[str]) ->
     def asset(name: str) -> str:
         return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
-    with database.read() as session:
-        facts = gather(session, surges, users)
+    with database.read() as tx:
+        facts = gather(tx, surges, users)
     scripts = [get_plotlyjs(), asset("page.js")]
     hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
     parts = {

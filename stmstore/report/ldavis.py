@@ -4,25 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from ..core.learning import ModelLock
 from ..errors import MissingExtraError, StoreError
-from ..ingest.engine import Engine
+from ..models.online import OnlineTopicModel
 
 _MOST_WORDS = 20_000
 # pyLDAvis writes words into its page and its selectors as they stand, so these become full-width.
 _NO_MARKUP = str.maketrans("<>&\"'\\", "＜＞＆＂＇＼")
 
 
-def prepare(engine: Engine) -> Any:
+def prepare(model: OnlineTopicModel, lock: ModelLock) -> Any:
     try:
         import pyLDAvis
     except ImportError:
         raise MissingExtraError("to_pyldavis", "ldavis") from None
-    model = engine.model
-    with engine.reshaping:
-        slots = ((model.topics.ids > 0) & (model.totals > 0)).nonzero()[0]
-        slots = slots[model.topics.ids[slots].argsort()]
-        ids, names = model.topics.ids[slots], list(model.window.words.names)
-        counts = model.counts[: len(names)][:, slots].astype(np.float64)
+    with lock:
+        slots = ((model.slots.ids > 0) & (model.counts.topic_count > 0)).nonzero()[0]
+        slots = slots[model.slots.ids[slots].argsort()]
+        ids = model.slots.ids[slots]
+        names = list(model.window.words.names)
+        counts = model.counts.word_topic_count[:, slots].astype(np.float64)
     if len(slots) < 2:
         raise StoreError("pyLDAvis needs a store with at least two live topics")
     uses = counts.sum(axis=1)
@@ -32,9 +33,15 @@ def prepare(engine: Engine) -> Any:
     words = [names[row].translate(_NO_MARKUP) for row in rows]
     # pyLDAvis wants documents only for the topics' sizes, so one of each topic's size stands in.
     prepared = pyLDAvis.prepare(
-        counts / sizes[:, None], np.eye(len(slots)), sizes, words, uses[rows],
-        mds=_place_topics, sort_topics=False, n_jobs=1,
-    )  # fmt: skip
+        counts / sizes[:, None],
+        np.eye(len(slots)),
+        sizes,
+        words,
+        uses[rows],
+        mds=_place_topics,
+        sort_topics=False,
+        n_jobs=1,
+    )
     prepared.topic_coordinates["topic_id"] = ids
     return prepared
 

@@ -1,4 +1,4 @@
-"""A source's cursor as the store keeps it: JSON, with dates and times marked so that they return."""
+"""A source's cursor as the store keeps it: JSON, with dates and times marked as such."""
 
 import json
 from collections.abc import Mapping

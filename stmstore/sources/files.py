@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import InputError
-from ..file_names import SUFFIXES
-from ..posts import Post, Rejection
-from ..readers import check_date_order, visible_files
-from ..readers.files import codec_named, open_bytes
-from ..time_formats import DateOrder
-from .growing import GrowingFile, ReadingOptions
+from ..inputs.file_names import SUFFIXES
+from ..inputs.posts import Post, Rejection
+from ..inputs.readers import check_date_order, visible_files
+from ..inputs.readers.files import codec_named, open_bytes
+from ..inputs.times import DateOrder
+from .growing import GrowingFile, ReadingOptions, is_still
 from .marks import Mark
 from .options import POSTS_PER_POLL, chosen_columns
 
@@ -49,14 +49,18 @@ class JsonLinesSource:
         check_date_order(date_order)
         self._path = Path(path).expanduser().absolute()
         self.name = str(self._path)
-        self._options = ReadingOptions(chosen_columns(columns), encoding and codec_named(encoding), date_order)
+        self._options = ReadingOptions(
+            chosen_columns(columns), encoding and codec_named(encoding), date_order
+        )
         self._files: dict[Path, GrowingFile] = {}
         self._stamps: dict[Path, Stamp] = {}
         self._strangers: dict[Path, Stamp] = {}
         """Other files of the folder, in which a lost mark has been looked for in vain."""
 
     def __call__(self, cursor: Any) -> tuple[list[Post | Rejection], Any]:
-        known = sorted((Mark(*mark) for mark in cursor or ()), key=lambda mark: mark[:2], reverse=True)
+        known = sorted(
+            (Mark(*mark) for mark in cursor or ()), key=lambda mark: mark[:2], reverse=True
+        )
         posts: list[Post | Rejection] = []
         found: set[Mark] = set()
         files = {}
@@ -78,7 +82,9 @@ class JsonLinesSource:
     def _paths(self) -> list[Path]:
         """Oldest first."""
         if self._path.is_dir():
-            paths = [path for path in visible_files(self._path) if _IN_A_FOLDER.fullmatch(path.name)]
+            paths = [
+                path for path in visible_files(self._path) if _IN_A_FOLDER.fullmatch(path.name)
+            ]
         else:
             stem, ending = re.escape(self._path.stem), re.escape(self._path.suffix)
             rotated = re.compile(rf"{stem}(?:{_BEFORE_THE_ENDING})?{ending}{_AFTER_THE_ENDING}")
@@ -130,8 +136,11 @@ class JsonLinesSource:
                     growing.has_more = True
                 elif stamp[0]:
                     posts += growing.read(file)
-        except (EOFError, zlib.error):
-            return growing  # It is still being compressed.
+        except (EOFError, zlib.error) as error:
+            if not is_still(path):
+                return growing  # It is still being compressed.
+            posts.append(Rejection(str(path), f"the file is cut short or damaged ({error})"))
+            growing = GrowingFile(path, growing.mark if growing else Mark(), self._options)
         except InputError as error:
             if not self._path.is_dir():
                 raise
@@ -142,12 +151,20 @@ class JsonLinesSource:
         return growing
 
     def _recognise(
-        self, path: Path, file: IO[bytes], growing: GrowingFile | None, known: list[Mark], stamp: Stamp
+        self,
+        path: Path,
+        file: IO[bytes],
+        growing: GrowingFile | None,
+        known: list[Mark],
+        stamp: Stamp,
     ) -> GrowingFile:
         before = self._stamps.get(path)
         if growing and growing.mark.end and before:
             only_grew = stamp[0] > before[0] > _ALWAYS_CHECKED_BYTES
             if before == stamp or growing.mark.fits(file, thoroughly=not only_grew):
                 return growing
-        mark = next((mark for mark in known if mark.fits(file, thoroughly=True)), Mark())
+        # Most files are as they were left, which spares trying every mark on every file.
+        whole = [mark for mark in known if mark.end == stamp[0]]
+        fitting = (mark for mark in [*whole, *known] if mark.fits(file, thoroughly=True))
+        mark = next(fitting, Mark())
         return GrowingFile(path, mark, self._options)

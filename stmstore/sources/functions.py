@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..errors import InputError, SettingsError
-from ..identity import short_hash
-from ..posts import Post
+from ..inputs.identity import short_hash
+from ..inputs.posts import Post
 
 Source = Callable[[Any], tuple[Iterable[Any], Any]]
 """From the last cursor (None at first) to new posts and the next cursor, which JSON must hold."""
@@ -36,14 +36,20 @@ class Resolved(NamedTuple):
         if inspect.iscoroutine(answer):
             answer.close()
         is_pair = isinstance(answer, tuple | list) and len(answer) == 2
-        if not is_pair or (isinstance(answer, list) and isinstance(answer[0], Mapping | Post | str)):
-            raise InputError(f"a source must return (posts, next cursor), not this {type(answer).__name__}")
+        if not is_pair or (
+            isinstance(answer, list) and isinstance(answer[0], Mapping | Post | str)
+        ):
+            raise InputError(
+                f"a source must return (posts, next cursor), not this {type(answer).__name__}"
+            )
         posts, cursor = answer
         return [] if posts is None else posts, cursor
 
 
 def _is_async(function: Any) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(function).__call__
+    )
 
 
 def resolve_source(source: Any, name: str | None) -> Resolved:
@@ -54,11 +60,16 @@ def resolve_source(source: Any, name: str | None) -> Resolved:
     if source is None:
         return Resolved(None, name or "submitted posts")
     if not callable(source) or _is_async(source):
-        raise SettingsError("a source is a path, or a plain function (not async) from a cursor to (posts, next cursor)")
+        raise SettingsError(
+            "a source is a path, or a plain function (not async) from a cursor to (posts, "
+            "next cursor)"
+        )
     if given := name or getattr(source, "name", None):
         return Resolved(source, str(given))
     function = getattr(source, "func", source)
-    return Resolved(source, getattr(function, "__name__", type(function).__name__), _variant(source))
+    return Resolved(
+        source, getattr(function, "__name__", type(function).__name__), _variant(source)
+    )
 
 
 def _variant(source: Any) -> str:
@@ -83,10 +94,19 @@ def _bindings(source: Any) -> Iterator[Any]:
             named = [source.__globals__.get(name) for name in code.co_names]
             yield _describe([captured, named, code.co_names, code.co_consts], depth=4)
         else:
-            # A named function's lists and dicts are more often its state than its subject.
-            yield [_describe(value, depth=0) for value in captured]
+            yield list(map(_describe_kept, captured))
     else:
-        yield _describe(getattr(source, "__self__", source), depth=1)
+        owner = getattr(source, "__self__", source)
+        yield _describe(owner, depth=0)
+        yield list(map(_describe_kept, getattr(owner, "__dict__", {}).values()))
+
+
+def _describe_kept(value: Any) -> Any:
+    """What a function or object keeps in lists is mostly its state. Text in a dict is its query."""
+    if isinstance(value, dict):
+        texts = (part for part in value.values() if isinstance(part, str))
+        return list(islice(texts, _ITEMS_DESCRIBED))
+    return _describe(value, depth=0)
 
 
 def _closure_values(function: Any) -> Iterator[Any]:

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from os import SEEK_END
 from pathlib import Path
 from time import monotonic, time
 from typing import IO
 
-from ..file_names import JSON_LINES, suffix_of
-from ..posts import Post, Rejection
-from ..readers import owner_of, read_file
-from ..readers.containers import HEAD_CHARACTERS, is_json_lines, read_records, text_encoding
-from ..readers.files import LONGEST_LINE, decode_line, is_wide, open_text
-from ..readers.json_files import line_records
-from ..readers.numbering import PostMaker
-from ..readers.records import Fault, Record, RowReader
-from ..time_formats import DateOrder
+from ..inputs.file_names import JSON_LINES, TABLES, suffix_of
+from ..inputs.posts import Post, Rejection
+from ..inputs.readers import owner_of, read_file
+from ..inputs.readers.containers import HEAD_CHARACTERS, is_json_lines, read_records, text_encoding
+from ..inputs.readers.files import LONGEST_LINE, decode_line, is_wide, open_text
+from ..inputs.readers.json_files import line_records
+from ..inputs.readers.numbering import PostMaker
+from ..inputs.readers.records import Fault, Record, RowReader
+from ..inputs.times import DateOrder
 from .marks import Mark
 from .options import POSTS_PER_POLL
 
@@ -26,6 +27,7 @@ _STILL_SECONDS = 60
 # A file that must be parsed from its start may take a tenth of the loop's time.
 _REST_PER_SECOND_OF_PARSING = 10
 _QUICK_PARSE_SECONDS = 0.1
+_CUT_SHORT = "the file is cut short here"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class ReadingOptions:
     chosen: Mapping[str, str]
     encoding: str | None
     order: DateOrder | None
+
+
+def is_still(path: Path) -> bool:
+    return time() - path.stat().st_mtime > _STILL_SECONDS
 
 
 def _has_bytes_after(file: IO[bytes], position: int) -> bool:
@@ -56,6 +62,8 @@ class GrowingFile:
         self._maker_saw_all = False
         self._rows: Iterator[Post | Rejection] | None = None
         self._held_back = False
+        self._ends_in_a_cut = False
+        self._quote_open_since: float | None = None
         self._parse_again_at = 0.0
 
     def read(self, file: IO[bytes]) -> list[Post | Rejection]:
@@ -69,13 +77,13 @@ class GrowingFile:
     def _is_json_lines(self) -> bool:
         if self._encoding is None or is_wide(self._encoding):
             return False
+        # The ending that counts may come before a rotated copy's number.
+        lines_by_name = any(ending in self.path.name.lower() for ending in JSON_LINES)
         with open_text(self.path, self._encoding) as text:
             try:
                 head = text.read(HEAD_CHARACTERS).lstrip("\ufeff\0")
             except EOFError:
-                return True  # A rotated copy is still being compressed.
-        # The ending that counts may come before a rotated copy's number.
-        lines_by_name = any(ending in self.path.name.lower() for ending in JSON_LINES)
+                return lines_by_name  # A rotated copy is still being compressed.
         return is_json_lines(head, JSON_LINES[0] if lines_by_name else suffix_of(self.path.name))
 
     def _new_lines(self, file: IO[bytes]) -> list[Post | Rejection]:
@@ -83,6 +91,7 @@ class GrowingFile:
         end, line = start.end, start.records
         records: list[Record] = []
         self.has_more = False
+        self._ends_in_a_cut = False
         for end, found in self._whole_lines(file, start.end, line):
             records += found
             line += 1
@@ -101,6 +110,11 @@ class GrowingFile:
                 self._maker.more_posts(earlier)
             posts = self._maker.more_posts(records)
         self.mark = Mark.at(file, end, line, start)
+        if self._ends_in_a_cut and is_still(self.path):
+            # The mark stays before the cut, in case the rest of the line comes after all.
+            posts.append(Rejection(f"{self.path}:{line + 1}", _CUT_SHORT))
+        elif self._ends_in_a_cut:
+            self.has_more = True
         return posts
 
     def _new_maker(self) -> PostMaker:
@@ -114,7 +128,9 @@ class GrowingFile:
         )
         return PostMaker(rows)
 
-    def _whole_lines(self, file: IO[bytes], start: int, line: int) -> Iterator[tuple[int, list[Record]]]:
+    def _whole_lines(
+        self, file: IO[bytes], start: int, line: int
+    ) -> Iterator[tuple[int, list[Record]]]:
         """Where each line ends, and its records. A last line counts once its JSON is complete."""
         file.seek(start)
         try:
@@ -128,12 +144,14 @@ class GrowingFile:
                 records = self._records(line, raw, is_whole=rest.endswith(b"\n"))
                 is_complete = records and all(type(record) is dict for _, record in records)
                 if not rest.endswith(b"\n") and not is_complete:
+                    self._ends_in_a_cut = bool(records)
                     return
                 if rest is not raw:
-                    records = [(line, Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes"))]
+                    reason = f"the line is longer than the limit of {LONGEST_LINE:,} bytes"
+                    records = [(line, Fault(reason))]
                 yield file.tell(), records
         except EOFError:
-            return
+            self._ends_in_a_cut = True
 
     def _records(self, line: int, raw: bytes, *, is_whole: bool) -> list[Record]:
         if not self._encoding_is_settled and is_whole and not raw.isascii():
@@ -144,7 +162,7 @@ class GrowingFile:
         return line_records(line, decode_line(raw, encoding).lstrip("\ufeff"), encoding)
 
     def _new_rows(self, file: IO[bytes]) -> list[Post | Rejection]:
-        """Any other kind of file is parsed from its start, as `ingest` would, past the rows taken."""
+        """Any other kind of file is parsed from its start, as by `ingest`, past the rows taken."""
         self.has_more = True
         if self._rows is None:
             if monotonic() < self._parse_again_at:
@@ -154,16 +172,17 @@ class GrowingFile:
         taken = list(islice(self._rows, POSTS_PER_POLL))
         if len(taken) < POSTS_PER_POLL:
             self._rows = None
-        self.has_more = self._rows is not None or self._held_back or file.seek(0, SEEK_END) > self.mark.end
-        self.mark = self.mark._replace(records=self.mark.records + len(taken), unfinished=self.has_more)
+        self.has_more = (
+            self._rows is not None or self._held_back or file.seek(0, SEEK_END) > self.mark.end
+        )
+        self.mark = self.mark._replace(
+            records=self.mark.records + len(taken), unfinished=self.has_more
+        )
         return taken
 
     def _open_rows(self, file: IO[bytes]) -> None:
         started = monotonic()
         size = file.seek(0, SEEK_END)
-        file.seek(max(size - 2, 0))
-        ends_a_line = self._encoding is None or file.read().rstrip(b"\0").endswith((b"\n", b"\r", b"]", b"}"))
-        is_still = time() - self.path.stat().st_mtime > _STILL_SECONDS
         options = self._options
         rows = read_file(
             self.path,
@@ -171,17 +190,51 @@ class GrowingFile:
             chosen=options.chosen,
             order=options.order,
             encoding=self._encoding,
-            known_by_path=False,
         )
         self._held_back = False
-        rows = islice(rows if is_still else self._but_a_doubtful_last(rows, ends_a_line), self.mark.records, None)
+        if not is_still(self.path):
+            rows = self._but_doubtful_ones(rows, file)
+        rows = islice(rows, self.mark.records, None)
         first = list(islice(rows, 1))
         self._rows = chain(first, rows)
         self.mark = Mark.at(file, size, self.mark.records, self.mark)
         if (spent := monotonic() - started) > _QUICK_PARSE_SECONDS:
             self._parse_again_at = monotonic() + spent * _REST_PER_SECOND_OF_PARSING
 
-    def _but_a_doubtful_last(self, rows: Iterator[Post | Rejection], ends_a_line: bool) -> Iterator[Post | Rejection]:
+    def _but_doubtful_ones(
+        self, rows: Iterator[Post | Rejection], file: IO[bytes]
+    ) -> Iterator[Post | Rejection]:
+        """Hold back the last row if it may be half written, and all new ones in an open quote."""
+        if not self._ends_inside_quotes(file):
+            self._quote_open_since = None
+        else:
+            self._quote_open_since = self._quote_open_since or monotonic()
+            # A quote that stays open is a stray one, and must not hold a busy file for ever.
+            if monotonic() - self._quote_open_since < _STILL_SECONDS:
+                self._held_back = True
+                return iter(())
+        return self._but_a_doubtful_last(rows, self._ends_a_row(file))
+
+    def _ends_inside_quotes(self, file: IO[bytes]) -> bool:
+        if self._encoding is None or suffix_of(self.path.name) not in TABLES:
+            return False
+        file.seek(0)
+        quotes = sum(block.count(b'"') for block in iter(partial(file.read, 1 << 20), b""))
+        return quotes % 2 == 1
+
+    def _ends_a_row(self, file: IO[bytes]) -> bool:
+        if self._encoding is None:
+            return True
+        size = file.seek(0, SEEK_END)
+        file.seek(max(size - 2, 0))
+        ending = file.read().rstrip(b"\0")
+        if suffix_of(self.path.name) in (".json", ".js") and ending.endswith((b"]", b"}")):
+            return True
+        return ending.endswith((b"\n", b"\r"))
+
+    def _but_a_doubtful_last(
+        self, rows: Iterator[Post | Rejection], ends_a_row: bool
+    ) -> Iterator[Post | Rejection]:
         size = self.path.stat().st_size
         last = next(rows, None)
         for row in rows:
@@ -191,7 +244,7 @@ class GrowingFile:
         has_grown = self.path.stat().st_size != size
         if last is None:
             return
-        if ends_a_line and not has_grown:
+        if ends_a_row and not has_grown:
             yield last
         else:
             self._held_back = True

@@ -20,5 +20,7 @@ POSTS_PER_POLL = 20_000
 def chosen_columns(options: Mapping[str, str | None]) -> dict[str, str]:
     """From options such as `text_column` to the column of each field."""
     if unknown := options.keys() - _FIELDS.keys():
-        raise SettingsError(f"there is no option {unknown.pop()!r}; the columns are {', '.join(_FIELDS)}")
+        raise SettingsError(
+            f"there is no option {unknown.pop()!r}; the columns are {', '.join(_FIELDS)}"
+        )
     return {_FIELDS[option]: column for option, column in options.items() if column}

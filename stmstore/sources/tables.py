@@ -15,13 +15,13 @@ import sqlalchemy as sql
 from sqlalchemy import ColumnClause, Connection, Engine
 
 from ..errors import InputError
-from ..identity import short_hash
-from ..posts import Post, Rejection
-from ..readers import check_date_order
-from ..readers.layouts import find_layout, no_text_error
-from ..readers.numbering import PostMaker
-from ..readers.records import RowReader
-from ..time_formats import DateOrder
+from ..inputs.identity import short_hash
+from ..inputs.posts import Post, Rejection
+from ..inputs.readers import check_date_order
+from ..inputs.readers.layouts import find_layout, no_text_error
+from ..inputs.readers.numbering import PostMaker
+from ..inputs.readers.records import RowReader
+from ..inputs.times import DateOrder
 from .options import POSTS_PER_POLL, chosen_columns
 
 # Few enough rows to read again at once, and few enough ranges to save at each poll.
@@ -88,7 +88,11 @@ class SqlSource:
                 ranges += reader.ranges_of(new)
         posts = self._posts(rows, reader.key.name)
         if keyless > (cursor or {}).get("keyless", 0):
-            posts.append(Rejection(self.name, f"{keyless:,} rows have no {reader.key.name}; name another key"))
+            posts.append(
+                Rejection(
+                    self.name, f"{keyless:,} rows have no {reader.key.name}; name another key"
+                )
+            )
         return posts, {"ranges": _merged(ranges), "keyless": keyless}
 
     def _inspect(self) -> "_TableReader":
@@ -99,16 +103,23 @@ class SqlSource:
         if is_path and not Path(url.database or "").exists():
             raise InputError(f"there is no database {url.database}")
         try:
-            table = sql.Table(self._table_name, sql.MetaData(), schema=self._schema, autoload_with=self._engine)
+            table = sql.Table(
+                self._table_name, sql.MetaData(), schema=self._schema, autoload_with=self._engine
+            )
         except sql.exc.NoSuchTableError:
             raise InputError(f"there is no {self.name}") from None
-        key = self._choose_key(table, is_sqlite)
         # Without their types, so that an odd value is the fault of its own row.
         nested = {column.name for column in table.columns if isinstance(column.type, sql.JSON)}
         blank = {column.name: {} if column.name in nested else "" for column in table.columns}
         layout = find_layout(blank, self._chosen)
         if layout is None:
             raise no_text_error(self.name, blank, self._chosen)
+        key = self._choose_key(table, is_sqlite)
+        if key == "rowid" and not self._key_name and not layout.routes["id"]:
+            raise InputError(
+                f"{self.name} has no column of ids, and VACUUM would renumber its rows; "
+                "name one with id_column= or key=, or give key='rowid' if no row is ever deleted"
+            )
         used = {key, *(route[0] for routes in layout.routes.values() for route in routes)}
         columns: list[ColumnClause[Any]] = [
             sql.column(name, sql.JSON() if name in nested else None) for name in sorted(used)
@@ -117,14 +128,20 @@ class SqlSource:
 
     def _choose_key(self, table: sql.Table, is_sqlite: bool) -> str:
         name = self._key_name
-        keys = [column for column in table.columns if (column.name == name if name else column.primary_key)]
+        keys = [
+            column
+            for column in table.columns
+            if (column.name == name if name else column.primary_key)
+        ]
         if len(keys) == 1 and isinstance(keys[0].type, sql.Integer):
             return keys[0].name
         if is_sqlite and name in (None, "rowid"):
             return "rowid"
         raise InputError(f"{self.name} needs one whole-number column to follow; name it with key=")
 
-    def _audit(self, connection: Connection, reader: "_TableReader", ranges: list[KeyRange]) -> set[int]:
+    def _audit(
+        self, connection: Connection, reader: "_TableReader", ranges: list[KeyRange]
+    ) -> set[int]:
         """The ranges whose rows have changed in number, and one more in turn."""
         started = monotonic()
         doubtful = set()
@@ -163,7 +180,9 @@ class _TableReader:
         return conditions if last is None else [*conditions, self.key <= last]
 
     def count(self, connection: Connection, after: Any, last: Any) -> int:
-        query = sql.select(sql.func.count()).select_from(self._table).where(*self._between(after, last))
+        query = (
+            sql.select(sql.func.count()).select_from(self._table).where(*self._between(after, last))
+        )
         return int(connection.scalar(query) or 0)
 
     def count_keyless(self, connection: Connection) -> int:
@@ -178,7 +197,9 @@ class _TableReader:
             return rows, True
         final = rows[-1][self.key.name]
         rows = [row for row in rows if row[self.key.name] != final]
-        rows += map(dict, connection.execute(sql.select(self._table).where(self.key == final)).mappings())
+        rows += map(
+            dict, connection.execute(sql.select(self._table).where(self.key == final)).mappings()
+        )
         return rows, final == last
 
     def read_again(
@@ -229,12 +250,20 @@ def _sum_of_digests(rows: list[Row]) -> int:
 
 def _merged(ranges: list[KeyRange]) -> list[KeyRange]:
     """Older neighbours join while they are small. The newest is read at each poll, so it stays."""
-    most_rows = min(max(_ROWS_PER_RANGE, sum(known.rows for known in ranges) // _RANGES), POSTS_PER_POLL - 1)
+    most_rows = min(
+        max(_ROWS_PER_RANGE, sum(known.rows for known in ranges) // _RANGES), POSTS_PER_POLL - 1
+    )
     merged: list[KeyRange] = []
     for known in ranges[:-1]:
         before = merged[-1] if merged else None
-        if before and _UNREAD not in (before.rows, known.rows) and before.rows + known.rows <= most_rows:
-            merged[-1] = KeyRange(known.last, before.rows + known.rows, (before.digest + known.digest) % _DIGESTS)
+        if (
+            before
+            and _UNREAD not in (before.rows, known.rows)
+            and before.rows + known.rows <= most_rows
+        ):
+            merged[-1] = KeyRange(
+                known.last, before.rows + known.rows, (before.digest + known.digest) % _DIGESTS
+            )
         else:
             merged.append(known)
     return merged + ranges[-1:]

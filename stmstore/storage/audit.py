@@ -1,36 +1,61 @@
 """Check the database against itself."""
 
-from .database import Session
+from sqlalchemy import ColumnElement, delete, exists, func, insert, literal, select, update
 
-_TOPIC_RECOUNT = (
-    "SELECT topic, day, count(*) AS posts FROM post WHERE topic GROUP BY 1, 2 "
-    "UNION ALL SELECT 0, day, count(*) FROM post WHERE topic GROUP BY 2"
+from .database import Transaction
+from .schema import ALL_TOPICS, post, state_count, topic, topic_day
+
+_LABELLED = post.c.topic.is_not(None)
+_POSTS_BY_DAY = (
+    select(post.c.topic, post.c.day, func.count().label("posts"))
+    .where(_LABELLED)
+    .group_by(post.c.topic, post.c.day)
+    .union_all(
+        select(literal(ALL_TOPICS), post.c.day, func.count()).where(_LABELLED).group_by(post.c.day)
+    )
+    .subquery()
 )
-# Days that prune has touched hold more posts than remain, so they can only be checked from below.
-_PRUNED = "day <= coalesce((SELECT date(max(pruned_last_at), '+1 day') FROM topic), '')"
-_STATE_RECOUNT = "(SELECT count(*) FROM post WHERE post.state = status.state)"
-_SIZE_RECOUNT = "(SELECT coalesce(sum(posts), 0) FROM topic_day WHERE topic_day.topic = topic.id)"
+_POSTS_IN_STATE = select(func.count()).where(post.c.state == state_count.c.state).scalar_subquery()
+_POSTS_IN_TOPIC = (
+    select(func.coalesce(func.sum(topic_day.c.posts), 0))
+    .where(topic_day.c.topic == topic.c.id)
+    .scalar_subquery()
+)
 
 
-def damage(session: Session) -> list[str]:
-    found = [line for (line,) in session.rows("PRAGMA integrity_check(5)") if line != "ok"]
-    return [f"the database is damaged ({line}); restore a backup" for line in found]
+def _is_unpruned(day: ColumnElement[str]) -> ColumnElement[bool]:
+    """Days that prune has touched count more posts than remain, and cannot be checked."""
+    last_pruned = select(func.date(func.max(topic.c.pruned_last_at), "+1 day")).scalar_subquery()
+    return day > func.coalesce(last_pruned, "")
 
 
-def miscounts(session: Session) -> list[str]:
-    recounted = f"SELECT * FROM ({_TOPIC_RECOUNT}) WHERE NOT {_PRUNED}"
-    stored = f"SELECT * FROM topic_day WHERE NOT {_PRUNED}"
-    tests = {
-        "the number of posts in each status": f"SELECT 1 FROM status WHERE posts != {_STATE_RECOUNT}",
-        "the topics' posts by day": f"SELECT EXISTS ({recounted} EXCEPT {stored}) "
-        f"OR EXISTS ({stored} EXCEPT {recounted})",
-        "the topics' sizes": f"SELECT 1 FROM topic WHERE posts != {_SIZE_RECOUNT}",
+def damage(tx: Transaction) -> list[str]:
+    found = tx.connection.exec_driver_sql("PRAGMA integrity_check(5)").scalars()
+    return [f"the database is damaged ({line}); restore a backup" for line in found if line != "ok"]
+
+
+def miscounts(tx: Transaction) -> list[str]:
+    recounted = select(_POSTS_BY_DAY).where(_is_unpruned(_POSTS_BY_DAY.c.day))
+    stored = select(topic_day).where(_is_unpruned(topic_day.c.day))
+    faults = {
+        "the number of posts in each status": select(state_count)
+        .where(state_count.c.posts != _POSTS_IN_STATE)
+        .exists(),
+        "the topics' posts by day": exists(recounted.except_(stored))
+        | exists(stored.except_(recounted)),
+        "the topics' sizes": select(topic).where(topic.c.posts != _POSTS_IN_TOPIC).exists(),
     }
-    return [f"{what}: a recount differs" for what, sql in tests.items() if session.value(sql)]
+    return [
+        f"{what}: a recount differs" for what, fault in faults.items() if tx.value(select(fault))
+    ]
 
 
-def recount(session: Session) -> None:
-    session.run(f"UPDATE status SET posts = {_STATE_RECOUNT}")
-    session.run(f"DELETE FROM topic_day WHERE NOT {_PRUNED}")
-    session.run(f"INSERT OR IGNORE INTO topic_day {_TOPIC_RECOUNT}")
-    session.run(f"UPDATE topic SET posts = {_SIZE_RECOUNT}")
+def recount(tx: Transaction) -> None:
+    tx.run(update(state_count).values(posts=_POSTS_IN_STATE))
+    tx.run(delete(topic_day).where(_is_unpruned(topic_day.c.day)))
+    tx.run(
+        insert(topic_day)
+        .prefix_with("OR IGNORE")
+        .from_select(["topic", "day", "posts"], select(_POSTS_BY_DAY))
+    )
+    tx.run(update(topic).values(posts=_POSTS_IN_TOPIC))

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ..errors import StorageError, StoreError
-from . import checkpoints, inbox
+from . import checkpoints, inbox, log
 from .database import FILE_NAME, Database, connect
 from .folder import sync_file, sync_folder
 
@@ -26,10 +26,11 @@ def back_up(database: Database, destination: Path) -> None:
         # The inbox goes first: a file that leaves it is in the database by then.
         _copy(store, draft, inbox.FOLDER)
         with database.read() as live, closing(connect(draft / FILE_NAME, "mode=rwc")) as copy:
+            # The query starts the snapshot that the copy is then made of.
+            named = log.checkpoints(live)
             live.driver.backup(copy)
-            named = copy.execute("SELECT folder FROM checkpoint").fetchall()
-        for (folder,) in named:
-            _copy(store, draft, f"{checkpoints.FOLDER}/{folder}")
+        for checkpoint in named:
+            _copy(store, draft, f"{checkpoints.FOLDER}/{checkpoint.folder}")
         for path in [*sorted(draft.rglob("*"), reverse=True), draft]:
             _sync(path)
         with suppress(FileNotFoundError):

@@ -11,14 +11,14 @@ from zlib import crc32
 import numpy as np
 import orjson
 
-from ..bags import State
+from ..arrays.bags import State
 from ..errors import StorageError
 from .folder import sync_folder, write_durably
 from .log import Checkpoint
 
 FOLDER = "checkpoints"
 _INDEX = "state.json"
-_FORMAT = 2
+_FORMAT = 3
 # Each file costs a sync, so small arrays go in the index.
 _INLINE_BYTES = 16_384
 
@@ -40,7 +40,9 @@ def write(store: Path, batch: int, state: State) -> Checkpoint:
         if value.nbytes <= _INLINE_BYTES:
             return {"dtype": value.dtype.str, "shape": value.shape, "hex": value.tobytes().hex()}
         header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(value))
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(value)
+        )
         save(f"{name}npy", header.getvalue(), value.reshape(-1).view(np.uint8).data)
         return {"file": f"{name}npy"}
 
@@ -51,14 +53,17 @@ def write(store: Path, batch: int, state: State) -> Checkpoint:
             sync_folder(changed)
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
-        raise StorageError(f"cannot write a checkpoint in {folder.parent}: {error.strerror}") from error
+        raise StorageError(
+            f"cannot write a checkpoint in {folder.parent}: {error.strerror}"
+        ) from error
     return Checkpoint(batch, folder.name, checksums)
 
 
 def damage(store: Path, checkpoint: Checkpoint) -> str | None:
     """What is wrong with a checkpoint's files, if anything."""
     for name, expected in checkpoint.checksums.items():
-        path, checksum = store / FOLDER / checkpoint.folder / name, 0
+        path = store / FOLDER / checkpoint.folder / name
+        checksum = 0
         try:
             with path.open("rb") as file:
                 while block := file.read(1 << 20):
@@ -80,7 +85,9 @@ def read(store: Path, checkpoint: Checkpoint) -> State | None:
         if "file" in value:
             return np.load(folder / value["file"], mmap_mode="c", allow_pickle=False)
         if "hex" in value:
-            return np.frombuffer(bytearray.fromhex(value["hex"]), value["dtype"]).reshape(value["shape"])
+            return np.frombuffer(bytearray.fromhex(value["hex"]), value["dtype"]).reshape(
+                value["shape"]
+            )
         return {key: revive(part) for key, part in value.items()}
 
     try:
@@ -90,7 +97,7 @@ def read(store: Path, checkpoint: Checkpoint) -> State | None:
         return None
 
 
-def sweep(store: Path, named: Iterable[Checkpoint]) -> bool:
+def delete_unnamed(store: Path, named: Iterable[Checkpoint]) -> bool:
     """Delete the folders that the database does not name, and say whether all went."""
     kept = {checkpoint.folder for checkpoint in named}
     stale = [folder for folder in store.glob(f"{FOLDER}/*-*") if folder.name not in kept]

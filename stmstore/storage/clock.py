@@ -1,17 +1,32 @@
 """The stream's own date, and which posts count towards it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 
-from ..posts import Checked, Dating
-from ..times import LATE_DAYS, day_number, day_text, is_enough_for_a_clock, real_day
-from . import arrivals
-from .database import Session, to_json
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    bindparam,
+    delete,
+    exists,
+    func,
+    or_,
+    select,
+    update,
+)
+
+from ..days import day_number, day_text, place_in_time, real_day
+from ..inputs.posts import Checked, Dating
+from ..limits import LATE_DAYS, MOST_STRAYS, is_enough_for_a_clock
+from . import bulk, meta
+from .database import Query, Transaction, listed
+from .posts import last_seq
+from .schema import calendar, clock, post, topic
 
 # Somewhere on Earth it is already tomorrow.
 _DAYS_AHEAD = 1
 # A few posts this far past the rest are strays, and not the stream's present.
 _STRAY_GAP_DAYS = 30
-_MOST_STRAYS = 20
 _POSTS_PER_STRAY = 200
 # An app whose posts mostly lack times on this many days is live: their arrival is their time.
 _LIVE_DAYS = 3
@@ -19,127 +34,191 @@ _UNTIMED_DAYS_KEY = "untimed days"
 # How far a run of blank times may be from the dated rows around it.
 _NEIGHBOURING_ROWS = 10
 
+_ALL_POSTS = calendar.c.on_clock + calendar.c.off_clock
+_TODAY = select(clock.c.today)
+_TOTALS = select(
+    func.coalesce(func.sum(calendar.c.on_clock), 0), func.coalesce(func.sum(_ALL_POSTS), 0)
+)
+_SET_CLOCK = (
+    update(clock)
+    .where(or_(clock.c.today != bindparam("now"), clock.c.last_day != bindparam("last")))
+    .values(today=bindparam("now"), last_day=bindparam("last"))
+)
 
-def datings(session: Session, posts: Sequence[Checked]) -> list[int]:
+
+def _latest_days(posts: ColumnElement[int]) -> Query:
+    return select(calendar.c.day, posts).where(posts > 0).order_by(calendar.c.day.desc())
+
+
+_LATEST_ON_CLOCK = _latest_days(calendar.c.on_clock)
+_LATEST_OF_ALL = _latest_days(_ALL_POSTS)
+
+
+def today(tx: Transaction) -> str | None:
+    day = tx.value(_TODAY.where(exists().select_from(calendar)))
+    return None if day is None else day_text(day)
+
+
+def datings(tx: Transaction, posts: Sequence[Checked]) -> list[int]:
     """How each arriving post's time stands to the stream's clock."""
-    found = [post.dating for post in posts]
-    days = {post.day for post in posts if post.dating == Dating.CARRIED}
-    odd_days = {}
-    if days:
-        last = day_text(real_day() + _DAYS_AHEAD)
-        first = _start_of_stream(session, min(days))
-        odd_days = {day: int(Dating.FUTURE) for day in days if day > last}
-        odd_days |= {day: int(Dating.ARCHIVE) for day in days if day < first}
-    if odd_days:
-        for index, post in enumerate(posts):
-            if post.dating == Dating.CARRIED:
-                found[index] = odd_days.get(post.day, post.dating)
+    found = [each.dating for each in posts]
+    if Dating.CARRIED in found:
+        odd_days = _odd_days(tx, {each.day for each in posts})
+        if odd_days:
+            for index, each in enumerate(posts):
+                if each.dating == Dating.CARRIED:
+                    found[index] = odd_days.get(each.day, each.dating)
     untimed = found.count(Dating.MISSING)
-    if untimed and _arrival_sets_the_clock(session, untimed):
+    if untimed and _arrival_sets_the_clock(tx, untimed):
         found = [int(Dating.ARRIVAL) if dating == Dating.MISSING else dating for dating in found]
     return found
 
 
-def _start_of_stream(session: Session, earliest_arriving: str) -> str:
-    """The day before which a post belongs to an archive, or "" if none that arrives does."""
-    late = day_text(session.value("SELECT today FROM clock") - LATE_DAYS)
-    if earliest_arriving >= late:
+def _odd_days(tx: Transaction, days: set[str]) -> dict[str, int]:
+    last = day_text(real_day() + _DAYS_AHEAD)
+    odd = {day: int(Dating.FUTURE) for day in days if day > last}
+    late = day_text(tx.value(_TODAY) - LATE_DAYS)
+    if min(days) < late:
+        first = min(_start_of_stream(tx), late)
+        odd |= {day: int(Dating.ARCHIVE) for day in days if day < first}
+    return odd
+
+
+def _start_of_stream(tx: Transaction) -> str:
+    """The day before which a post belongs to an archive, or "" if there is no stream yet."""
+    ((total, _),) = tx.rows(_TOTALS)
+    if total <= MOST_STRAYS:
         return ""
-    total = session.value("SELECT sum(on_clock) FROM calendar") or 0
-    if total <= _MOST_STRAYS:
-        return ""
+    so_far = func.sum(calendar.c.on_clock).over(order_by=calendar.c.day)
+    days = select(calendar.c.day, so_far.label("so_far")).subquery()
     # The first hundredth may be old pinned posts, or wrong dates.
-    start = session.value(
-        "SELECT day FROM (SELECT day, sum(on_clock) OVER (ORDER BY day) AS so_far FROM calendar) "
-        "WHERE so_far > ? LIMIT 1",
-        total // 100,
-    )
-    return min(day_text(day_number(start) - 1), late)
+    start = tx.value(select(days.c.day).where(days.c.so_far > total // 100).limit(1))
+    return day_text(day_number(start) - 1)
 
 
-def _arrival_sets_the_clock(session: Session, untimed: int) -> bool:
-    """Note that posts without times have come today, and say whether that is this stream's habit."""
-    stored_before = arrivals.horizon(session)
-    days = session.get(_UNTIMED_DAYS_KEY, [])
+def _arrival_sets_the_clock(tx: Transaction, untimed: int) -> bool:
+    """Note that posts without times came today, and say whether that is this stream's habit."""
+    stored_before = last_seq(tx)
+    days = meta.get(tx, _UNTIMED_DAYS_KEY, [])
     if not days or days[-1]["day"] != real_day():
         days = [*days, {"day": real_day(), "after": stored_before, "posts": 0}][-_LIVE_DAYS:]
     earlier_untimed = sum(day["posts"] for day in days)
     days[-1]["posts"] += untimed
-    session.put(_UNTIMED_DAYS_KEY, days)
+    meta.put(tx, _UNTIMED_DAYS_KEY, days)
     return len(days) == _LIVE_DAYS and 2 * earlier_untimed > stored_before - days[0]["after"]
 
 
-def count_posts(session: Session, changes: Mapping[tuple[str, int], int]) -> None:
+def assume_untimed_days(tx: Transaction) -> None:
+    """Let arrival set the clock until the posts that come next show otherwise."""
+    day = {"day": real_day(), "after": last_seq(tx), "posts": 1}
+    meta.put(tx, _UNTIMED_DAYS_KEY, [day] * _LIVE_DAYS)
+
+
+def count_posts(tx: Transaction, changes: Mapping[tuple[str, int], int]) -> None:
     """Apply changes in the number of processed posts of each (day, dating), and set the clock."""
     rows = [
         (day, posts, 0) if dating <= Dating.ARRIVAL else (day, 0, posts)
         for (day, dating), posts in changes.items()
         if dating != Dating.ARCHIVE
     ]
-    session.run_on(
-        "INSERT INTO calendar (day, on_clock, off_clock) {rows} ON CONFLICT DO UPDATE SET "
-        "on_clock = max(on_clock + excluded.on_clock, 0), off_clock = max(off_clock + excluded.off_clock, 0)",
-        rows,
-    )
-    if min(changes.values(), default=0) < 0:
-        session.run("DELETE FROM calendar WHERE on_clock <= 0 AND off_clock <= 0")
-    if rows:
-        today = _latest_day(session)
-        horizon = max(today, real_day() + _DAYS_AHEAD)
-        sql = "UPDATE clock SET today = ?1, horizon = ?2 WHERE (today, horizon) != (?1, ?2)"
-        session.run(sql, today, horizon)
+    if not rows:
+        return
+    bulk.add_to_calendar(tx, rows)
+    if min(changes.values()) < 0:
+        tx.run(delete(calendar).where(calendar.c.on_clock <= 0, calendar.c.off_clock <= 0))
+    set_clock(tx)
 
 
-def goes_by_carried_times(session: Session) -> tuple[bool, int]:
-    """Whether enough posts are on the clock to keep it, and how many posts keep it."""
-    sql = "SELECT coalesce(sum(on_clock), 0), coalesce(sum(on_clock + off_clock), 0) FROM calendar"
-    ((on_clock, everything),) = session.rows(sql)
-    return (True, on_clock) if is_enough_for_a_clock(on_clock, everything) else (False, everything)
+def set_clock(tx: Transaction) -> int:
+    """Returns the stream's day."""
+    now = _latest_day(tx)
+    tx.run(_SET_CLOCK, now=now, last=max(now, real_day() + _DAYS_AHEAD))
+    return now
 
 
-def _latest_day(session: Session) -> int:
+def _goes_by_carried_times(tx: Transaction) -> bool:
+    ((on_clock, everything),) = tx.rows(_TOTALS)
+    return is_enough_for_a_clock(on_clock, everything)
+
+
+def _latest_day(tx: Transaction) -> int:
     """The latest day, unless a few strays or days yet to come lie far beyond the rest."""
-    by_carried_times, total = goes_by_carried_times(session)
-    counted = "on_clock" if by_carried_times else "on_clock + off_clock"
-    most_strays = min(max(1, total // _POSTS_PER_STRAY), _MOST_STRAYS)
+    ((on_clock, everything),) = tx.rows(_TOTALS)
+    by_carried_times = is_enough_for_a_clock(on_clock, everything)
+    total = on_clock if by_carried_times else everything
+    most_strays = min(max(1, total // _POSTS_PER_STRAY), MOST_STRAYS)
     last_real_day = real_day() + _DAYS_AHEAD
-    today = 0
+    latest = 0
     later_posts = 0
     later_day = None
-    sql = f"SELECT day, {counted} FROM calendar WHERE {counted} > 0 ORDER BY day DESC"
-    with session.connection.exec_driver_sql(sql) as days:
+    with tx.stream(_LATEST_ON_CLOCK if by_carried_times else _LATEST_OF_ALL) as days:
         for written, posts in days:
             day = day_number(written)
-            if later_day is None or later_day - day > _STRAY_GAP_DAYS or later_day > last_real_day >= day:
-                today = day
+            if (
+                later_day is None
+                or later_day - day > _STRAY_GAP_DAYS
+                or later_day > last_real_day >= day
+            ):
+                latest = day
             later_day = day
             later_posts += posts
             could_be_strays = later_posts <= most_strays or day > last_real_day
             if 2 * later_posts >= total or not could_be_strays:
                 break
-    return today
+    return latest
 
 
-def today(session: Session) -> str | None:
-    day = session.value("SELECT today FROM clock WHERE EXISTS (SELECT 1 FROM calendar)")
-    return None if day is None else day_text(day)
-
-
-def likely_days(session: Session, seqs: Sequence[int]) -> list[int]:
+def likely_days(tx: Transaction, seqs: Sequence[int]) -> list[int]:
     """The day from which the tags of each post without a time fade.
 
     A blank among dated rows takes the day of the row before it, and any other the stream's present.
     """
     if not seqs:
         return []
-    now = session.value("SELECT today FROM clock")
-    if not goes_by_carried_times(session)[0]:
+    now = tx.value(_TODAY)
+    if not _goes_by_carried_times(tx):
         return [now] * len(seqs)
-    dated = f"FROM post WHERE dating = {Dating.CARRIED:d} AND seq BETWEEN"
-    rows = session.rows(
-        f"SELECT (SELECT day {dated} value - ?2 AND value ORDER BY seq DESC LIMIT 1), "
-        f"EXISTS (SELECT 1 {dated} value AND value + ?2) FROM json_each(?1)",
-        to_json(seqs),
-        _NEIGHBOURING_ROWS,
+    blank = listed(seqs).subquery()
+    seq = blank.c.value.cast(Integer)
+    dated = select(post.c.day).where(post.c.dating == Dating.CARRIED)
+    before = dated.where(post.c.seq.between(seq - _NEIGHBOURING_ROWS, seq)).order_by(
+        post.c.seq.desc()
     )
-    return [day_number(before) if before and any_after else now for before, any_after in rows]
+    after = dated.where(post.c.seq.between(seq, seq + _NEIGHBOURING_ROWS))
+    days = dict(tx.rows(select(seq, before.limit(1).scalar_subquery()).where(after.exists())))
+    return [day_number(days[each]) if days.get(each) else now for each in seqs]
+
+
+def latest_labelled(tx: Transaction, limit: int) -> Sequence[tuple[str, int, str, str | None]]:
+    """(day, topic, keywords, user) of the stream's latest posts by time, oldest first."""
+    now = today(tx)
+    if now is None:
+        return []
+    # A day's posts may lie on the next day in UTC.
+    in_the_past = post.c.posted_at < day_text(day_number(now) + 2)
+    last_of_topic = select(func.max(post.c.posted_at)).where(
+        post.c.topic == topic.c.id, in_the_past
+    )
+    end = tx.value(select(func.max(last_of_topic.scalar_subquery())).select_from(topic))
+    if end is None:
+        return []
+    last_dating = Dating.ARRIVAL if _goes_by_carried_times(tx) else Dating.FUTURE
+    conditions = (
+        post.c.topic.in_(select(topic.c.id)),
+        post.c.posted_at.between(bindparam("start"), end),
+        post.c.day <= now,
+        post.c.dating <= last_dating,
+    )
+    count = select(func.count()).select_from(
+        select(post.c.seq).where(*conditions).limit(limit).subquery()
+    )
+    # No index has posts by time alone, so the span doubles until it holds enough of them.
+    span = timedelta(minutes=1)
+    while True:
+        start, _ = place_in_time(datetime.fromisoformat(end) - span, None)
+        if start < "1900" or tx.value(count, start=start) == limit:
+            break
+        span *= 2
+    query = select(post.c.day, post.c.topic, post.c.keywords, post.c.user_id).where(*conditions)
+    newest_first = query.order_by(post.c.posted_at.desc(), post.c.seq.desc()).limit(limit)
+    return tx.rows(newest_first, start=start)[::-1]

@@ -1,26 +1,20 @@
-"""Recognise, lock, create and upgrade a store's folder."""
+"""Recognise and lock a store's folder, and write its files durably."""
 
 import os
 import sqlite3
 import sys
-import threading
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from ..errors import StorageError, StoreError, StoreLockedError
-from .database import FILE_NAME, Session, connect
-from .staging import note_contents_of_first_format
+from .database import FILE_NAME, connect
 
 REVISIONS = ("0001", "0002")
-_APPLICATION_ID = int.from_bytes(b"STMS")
+APPLICATION_ID = int.from_bytes(b"STMS")
 _LOCK_NAME = "writer.lock"
 _OLDEST_SQLITE = (3, 35)
 _SYSTEM_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", ".gitkeep", ".gitignore"}
-_HALF_LIVES_KEPT = 40
-
-# Alembic keeps its context in module globals.
-_migrating = threading.Lock()
 
 
 def sync_file(handle: int) -> None:
@@ -53,15 +47,24 @@ def write_durably(path: Path, *parts: Any) -> None:
 def insist_outside_stores(output: Path) -> None:
     """Refuse to write over a file of any store."""
     for path in (output.resolve(), *output.resolve().parents[:3]):
-        belongs = path.name.startswith(FILE_NAME) or path.name in (_LOCK_NAME, "checkpoints", "inbox")
+        belongs = path.name.startswith(FILE_NAME) or path.name in (
+            _LOCK_NAME,
+            "checkpoints",
+            "inbox",
+        )
         if belongs and (path.parent / FILE_NAME).is_file():
-            raise StoreError(f"writing {output} would overwrite part of the store {path.parent}; choose another name")
+            raise StoreError(
+                f"writing {output} would overwrite part of the store {path.parent}; "
+                "choose another name"
+            )
 
 
 def revision_of(folder: Path) -> str | None:
     """The store's schema revision, or None if one may be created here. Nothing is changed."""
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise StoreError(f"stmstore needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}")
+        raise StoreError(
+            f"stmstore needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}"
+        )
     if not folder.exists():
         return None
     if not folder.is_dir():
@@ -71,7 +74,9 @@ def revision_of(folder: Path) -> str | None:
     if revision is None and any(not name.startswith((FILE_NAME, _LOCK_NAME)) for name in names):
         raise StoreError(f"{folder} is not a store and is not empty; choose a new or empty folder")
     if revision not in (None, *REVISIONS):
-        raise StoreError(f"{folder} was written by a newer stmstore (format {revision}); upgrade stmstore")
+        raise StoreError(
+            f"{folder} was written by a newer stmstore (format {revision}); upgrade stmstore"
+        )
     return revision
 
 
@@ -80,14 +85,22 @@ def _read_revision(folder: Path, names: set[str]) -> str | None:
     mode = "mode=ro" if f"{FILE_NAME}-wal" in names else "immutable=1"
     try:
         with closing(connect(folder / FILE_NAME, mode)) as connection:
-            if connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID:
-                return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+            if connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
+                return str(
+                    connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+                )
             if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 return None
     except sqlite3.Error as error:
-        if f"{FILE_NAME}-journal" in names and names <= {FILE_NAME, f"{FILE_NAME}-journal", _LOCK_NAME}:
+        if f"{FILE_NAME}-journal" in names and names <= {
+            FILE_NAME,
+            f"{FILE_NAME}-journal",
+            _LOCK_NAME,
+        }:
             return None  # Killed while the new, empty file was being switched to WAL mode.
-        raise StorageError(f"{folder / FILE_NAME} is not a store's database, or is damaged: {error}") from error
+        raise StorageError(
+            f"{folder / FILE_NAME} is not a store's database, or is damaged: {error}"
+        ) from error
     raise StoreError(f"{folder} is not a store: its {FILE_NAME} belongs to another program")
 
 
@@ -103,44 +116,9 @@ def lock_for_writing(folder: Path, patience: float = 0) -> Any:
         lock.acquire(timeout=patience)
     except Timeout:
         raise StoreLockedError(
-            f"{folder} already has a writer; open it with readonly=True, or hand it posts through an Inbox"
+            f"{folder} already has a writer; open it with readonly=True, "
+            "or hand it posts through an Inbox"
         ) from None
     except OSError as error:
         raise StorageError(f"cannot write to {folder}: {error.strerror}") from error
     return lock
-
-
-def migrations_folder() -> Path:
-    """Inside the package in a wheel; beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    for path in (package / "migrations", package.parent / "migrations"):
-        # In a frozen app, the folder beside the package may hold the host's own migrations.
-        if (path / "versions" / "0001_first_schema.py").is_file():
-            return path
-    raise StoreError(f"stmstore's migrations are missing from {package}; bundle its data files with the app")
-
-
-def upgrade(session: Session) -> None:
-    """Create the schema, or bring it up to date, inside the session's transaction."""
-    from alembic import command
-    from alembic.config import Config
-
-    created = session.value("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'")
-    before = session.value("SELECT version_num FROM alembic_version") if created else None
-    config = Config(attributes={"connection": session.connection})
-    config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
-    with _migrating:
-        command.upgrade(config, "head")
-    if before == "0001":
-        note_contents_of_first_format(session)
-    session.run(f"PRAGMA application_id = {_APPLICATION_ID}")
-
-
-def save_settings(session: Session, settings: dict[str, Any]) -> None:
-    half_life = settings["half_life"]
-    if session.get("settings", {}).get("half_life") != half_life:
-        # A table, since not every SQLite has pow(). Age -1 stands for any age past its end.
-        ages = [(age, 0.5 ** (age / half_life)) for age in range(_HALF_LIVES_KEPT * half_life)]
-        session.run("DELETE FROM fade")
-        session.run_on("INSERT INTO fade {rows}", [(-1, 0.5**_HALF_LIVES_KEPT), *ages])
-    session.put("settings", settings)

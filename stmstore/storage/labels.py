@@ -1,122 +1,127 @@
-"""Write what the models made of a batch: labels, topics, tags and links."""
+"""Write what became of each post of a batch: its keywords, topics, tags and edges."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import orjson
+from sqlalchemy import bindparam, delete
 
-from ..bags import Array, Bags, Terms
-from ..posts import Dating
-from ..times import day_number
-from . import clock
-from .arrivals import Rows, save_links
-from .database import ERA_BITS, INTEREST_ERA_BITS, LABELLED, NO_KEYWORDS, PENDING, Session, to_json
-from .topic_counts import count_topic_posts
+from ..arrays.bags import Array, Bags, Terms
+from ..core.tagging import TaggedBatch
+from ..days import day_number
+from ..inputs.posts import Dating
+from . import bulk, clock, posts, topics
+from .database import Transaction
+from .schema import (
+    ERA_BITS,
+    INTEREST_ERA_BITS,
+    PROBABILITY_BITS,
+    PROBABILITY_SCALE,
+    TAG_WEIGHT_BITS,
+    TAG_WEIGHT_SCALE,
+    PostState,
+    interest,
+)
+
+_NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
+_DELETE_INTEREST = delete(interest).where(
+    interest.c.era == bindparam("its_era"),
+    interest.c.user_id == bindparam("user"),
+    interest.c.post == bindparam("seq"),
+)
 
 
-class Outcome(NamedTuple):
-    """Arrays and lists here have an entry for each post of the batch."""
+def save_labels(tx: Transaction, batch: TaggedBatch) -> None:
+    changed = batch.has_new_label.nonzero()[0]
+    _save_posts(tx, batch, changed)
+    _count_posts(tx, batch, changed.tolist())
+    if any(batch.posts.users):
+        _save_interests(tx, batch, changed.tolist())
+        _save_edges(tx, batch)
 
-    keywords: Bags
-    changed: Array
-    topics: Array
-    shares: Array
-    tags: Array
-    tag_weights: Array
-    links: Sequence[tuple[int, str, str, float]]
-    """A post's position, the other user, the relation and its weight."""
+
+def _save_posts(tx: Transaction, batch: TaggedBatch, changed: Array) -> None:
+    topic_ids = batch.labels.topic_ids[changed].astype(np.int64)
+    shares = _pack_shares(topic_ids, batch.labels.probabilities[changed])
+    columns = (
+        np.array(batch.posts.seqs, np.int64)[changed].tolist(),
+        np.where(topic_ids[:, 0] > 0, PostState.LABELLED, PostState.NO_KEYWORDS).tolist(),
+        _pack_words(batch.keywords.take(changed)),
+        *shares.T.tolist(),
+    )
+    bulk.update_labels(tx, list(zip(*columns, strict=True)))
+
+
+def _pack_shares(topic_ids: Array, probabilities: Array) -> Array:
+    scaled = np.maximum((probabilities * PROBABILITY_SCALE).astype(np.int64), 1)
+    return np.where(topic_ids > 0, topic_ids << PROBABILITY_BITS | scaled, 0)
 
 
 def _pack_words(keywords: Bags) -> list[str]:
-    """The form that `post.words` has in the schema."""
-    # Indented JSON has one term on each line, so one call escapes them all.
-    escaped = orjson.dumps(keywords.terms, option=orjson.OPT_INDENT_2).decode()[5:-3].split('",\n  "')
-    return list(map("\t".join, keywords._replace(terms=Terms(escaped)).lists()))
+    """The form that `post.words` has."""
+    escaped = keywords.terms
+    if _NEEDS_ESCAPING.search("".join(escaped)):
+        escaped = Terms(orjson.dumps(term).decode()[1:-1] for term in escaped)
+    return ["\t".join(words) for words in keywords._replace(terms=escaped).lists()]
 
 
-def save_labels(session: Session, rows: Rows, outcome: Outcome) -> None:
-    changed = outcome.changed.nonzero()[0]
-    picked = changed.tolist()
-    seqs, topics = np.array(rows.seqs, np.int64)[changed], outcome.topics[changed].astype(np.int64)
-    leading = topics[:, 0]
-    shares = np.maximum((outcome.shares[changed] * 10000).astype(np.int64), 1)
-    states = np.where(leading > 0, LABELLED, NO_KEYWORDS).tolist()
-    packed = ((topics << 14 | shares) * (topics > 0)).T.tolist()
-    session.run_on(
-        "UPDATE post SET state = column2, words = nullif(column3, ''), topic = nullif(column4 >> 14, 0), "
-        "share1 = column4, share2 = column5, share3 = column6, share4 = column7, share5 = column8 "
-        "FROM ({rows}) WHERE seq = column1",
-        list(zip(seqs.tolist(), states, _pack_words(outcome.keywords.take(changed)), *packed, strict=True)),
-    )
-    before = Counter(rows.states[i] for i in picked)
-    session.count({s: states.count(s) - before[s] for s in (PENDING, LABELLED, NO_KEYWORDS)})
-    days = [rows.days[i] for i in picked]
-    moves = Counter(zip(leading.tolist(), days, strict=True))
-    if before[LABELLED]:
-        moves.subtract(zip((rows.topics[i] for i in picked), days, strict=True))
-    count_topic_posts(session, moves)
-    dated = zip(rows.days, rows.datings, rows.states, strict=True)
-    clock.count_posts(session, Counter((day, dating) for day, dating, state in dated if state == PENDING))
-    if any(rows.users):
-        _save_interests(session, rows, outcome, picked)
-        _save_links(session, rows, outcome.links)
+def _pack_tag_weights(weights: Array) -> tuple[Array, Array]:
+    """Each tag's scaled root, and each post's `interest.weights`."""
+    roots = np.ceil(np.sqrt(np.minimum(weights, 1)) * TAG_WEIGHT_SCALE).astype(np.int64)
+    return roots, (roots << TAG_WEIGHT_BITS * np.arange(roots.shape[1])).sum(axis=1)
 
 
-def _save_interests(session: Session, rows: Rows, outcome: Outcome, picked: list[int]) -> None:
-    def key(index: int) -> tuple[int, str | None, int]:
-        return rows.seqs[index] >> INTEREST_ERA_BITS, rows.users[index], rows.seqs[index]
+def _count_posts(tx: Transaction, batch: TaggedBatch, changed: list[int]) -> None:
+    before = batch.posts
+    leading = batch.labels.topic_ids[:, 0].tolist()
+    moves = Counter((leading[post], before.days[post]) for post in changed)
+    had_topic = [post for post in changed if before.topic_ids[post]]
+    moves.subtract((before.topic_ids[post], before.days[post]) for post in had_topic)
+    topics.count_posts(tx, moves)
 
-    leading = outcome.topics[:, 0].tolist()
-    roots = np.ceil(np.sqrt(np.minimum(outcome.tag_weights, 1)) * 4095).astype(np.int64)
-    weights = (roots << 12 * np.arange(roots.shape[1])).sum(axis=1).tolist()
-    tags = np.where(roots > 0, outcome.tags, "").tolist()
-    signed = [i for i in picked if rows.users[i]]
-    days = list(map(day_number, rows.days))
-    untimed = [i for i in signed if rows.datings[i] == Dating.MISSING]
-    for index, day in zip(untimed, clock.likely_days(session, [rows.seqs[i] for i in untimed]), strict=True):
-        days[index] = min(days[index], day)
-    session.run_on(
-        "INSERT INTO interest {rows} ON CONFLICT DO UPDATE SET day = min(day, excluded.day), "
-        "(topic, weights, tag1, tag2, tag3, tag4, tag5) = (excluded.topic, excluded.weights, "
-        "excluded.tag1, excluded.tag2, excluded.tag3, excluded.tag4, excluded.tag5)",
-        [(*key(i), days[i], leading[i], weights[i], *tags[i]) for i in signed if leading[i]],
-    )
-    session.run_on(
-        "DELETE FROM interest WHERE (era, user_id, post) IN (SELECT * FROM ({rows}))",
-        [key(i) for i in signed if rows.topics[i] and not leading[i]],
-    )
+    arrived = [post for post in changed if before.is_pending[post]]
+    clock.count_posts(tx, Counter((before.days[post], before.datings[post]) for post in arrived))
+
+    gained_topic = sum(1 for post in changed if leading[post]) - len(had_topic)
+    changes = {
+        PostState.PENDING: -len(arrived),
+        PostState.LABELLED: gained_topic,
+        PostState.NO_KEYWORDS: len(arrived) - gained_topic,
+    }
+    posts.add_to_states(tx, changes)
 
 
-def _save_links(session: Session, rows: Rows, links: Sequence[tuple[int, str, str, float]]) -> None:
-    """Links are written once, when their post first arrives."""
-    seqs, users, states = rows.seqs, rows.users, rows.states
-    save_links(
-        session,
-        [
-            (seqs[post] >> ERA_BITS, users[post], seqs[post], other, relation, weight)
-            for post, other, relation, weight in links
-            if states[post] == PENDING and relation != "follow"
-        ],
-    )
+def _save_interests(tx: Transaction, batch: TaggedBatch, changed: list[int]) -> None:
+    seqs, users = batch.posts.seqs, batch.posts.users
+    signed = [post for post in changed if users[post]]
+    leading = batch.labels.topic_ids[:, 0].tolist()
+    roots, packed = _pack_tag_weights(batch.tags.weights)
+    weights = packed.tolist()
+    spellings = np.fromiter([*batch.tags.terms, ""], object)
+    tags = np.where(roots > 0, spellings[batch.tags.ids], "").T.tolist()
+
+    days = [day_number(day) for day in batch.posts.days]
+    untimed = [post for post in signed if batch.posts.datings[post] == Dating.MISSING]
+    for post, day in zip(
+        untimed, clock.likely_days(tx, [seqs[post] for post in untimed]), strict=True
+    ):
+        days[post] = min(days[post], day)
+
+    eras = [seq >> INTEREST_ERA_BITS for seq in seqs]
+    rows = list(zip(eras, users, seqs, days, leading, weights, *tags, strict=True))
+    bulk.upsert_interests(tx, [rows[post] for post in signed if leading[post]])
+    lost_topic = [post for post in signed if batch.posts.topic_ids[post] and not leading[post]]
+    keys = [{"its_era": eras[post], "user": users[post], "seq": seqs[post]} for post in lost_topic]
+    tx.run_for_each(_DELETE_INTEREST, keys)
 
 
-def save_topics(session: Session, words: Mapping[int, Sequence[tuple[str, float]]], retired: Iterable[int]) -> None:
-    session.run_on(
-        "INSERT INTO topic (id, words, weights) {rows} "
-        # Under the paper preset, an id whose posts were all removed comes back into use.
-        "ON CONFLICT DO UPDATE SET words = excluded.words, weights = excluded.weights, retired = 0",
-        [
-            (topic, to_json([word for word, _ in pairs]), to_json([weight for _, weight in pairs]))
-            for topic, pairs in words.items()
-            if pairs
-        ],
-    )
-    if session.run_on("UPDATE topic SET retired = 1 FROM ({rows}) WHERE id = column1", [(t,) for t in retired]):
-        session.run("DELETE FROM topic WHERE retired AND posts = 0 AND name IS NULL")
-
-
-def save_profiles(session: Session, profiles: Mapping[str, Sequence[object]]) -> None:
-    rows = [(user, *map(to_json, profile)) for user, profile in profiles.items()]
-    session.run_on("INSERT OR REPLACE INTO profile {rows}", rows)
+def _save_edges(tx: Transaction, batch: TaggedBatch) -> None:
+    """A post's edges are written once, when it first arrives. Follows are stored already."""
+    seqs, users, is_pending = batch.posts.seqs, batch.posts.users, batch.posts.is_pending
+    rows = [
+        (seqs[post] >> ERA_BITS, users[post], seqs[post], other, relation, weight)
+        for post, other, relation, weight in batch.edges
+        if is_pending[post] and relation != "follow"
+    ]
+    bulk.add_edges(tx, rows)

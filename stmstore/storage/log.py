@@ -8,16 +8,24 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import orjson
+from sqlalchemy import delete, insert, select
 
-from .database import Session, to_json
+from ..core.schedule import Growth
+from . import meta
+from .database import Transaction, to_json
+from .schema import batch, checkpoint
 
+# If the newest is damaged, the one before it spares a rebuild.
 _CHECKPOINTS_KEPT = 2
 
+_APPEND = insert(batch)
 
-class Logged(NamedTuple):
+
+class LoggedBatch(NamedTuple):
     id: int
     seqs: list[int]
-    horizon: int
+    last_seq: int
+    """The store's last post when the batch was tokenized."""
     digest: int
 
 
@@ -28,24 +36,13 @@ class Checkpoint(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """Where the model stands. An epoch ends whenever earlier checkpoints stop being true."""
+    """Where the model stands."""
 
-    seen: int = 0
-    settled: int = 0
-    """How many posts there were at the last refit."""
+    growth: Growth = Growth()
     next_topic: int = 1
     batch: int = 0
     epoch: int = 0
-    mature: bool = False
-    """Whether the refits of a young store are over. A larger window does not bring them back."""
-
-
-def progress(session: Session) -> Progress:
-    return Progress(**session.get("progress", {}))
-
-
-def save_progress(session: Session, now: Progress) -> None:
-    session.put("progress", now._asdict())
+    """An epoch ends whenever a change makes earlier checkpoints untrue."""
 
 
 class Cleanup(StrEnum):
@@ -56,44 +53,71 @@ class Cleanup(StrEnum):
     TRUNCATE_WAL = "empty the WAL"
 
 
-def cleanup(session: Session) -> Cleanup | None:
-    step = session.get("erasing")
+def progress(tx: Transaction) -> Progress:
+    saved = meta.get(tx, "progress")
+    if saved is None:
+        return Progress()
+    growth = Growth(saved["seen"], saved["settled"], saved["mature"])
+    return Progress(growth, saved["next_topic"], saved["batch"], saved["epoch"])
+
+
+def save_progress(tx: Transaction, now: Progress) -> None:
+    saved = {
+        "seen": now.growth.seen,
+        "settled": now.growth.seen_at_refit,
+        "mature": now.growth.mature,
+        "next_topic": now.next_topic,
+        "batch": now.batch,
+        "epoch": now.epoch,
+    }
+    meta.put(tx, "progress", saved)
+
+
+def cleanup(tx: Transaction) -> Cleanup | None:
+    step = meta.get(tx, "erasing")
     return Cleanup(step) if step else None
 
 
-def set_cleanup(session: Session, step: Cleanup | None) -> None:
-    session.put("erasing", step)
+def set_cleanup(tx: Transaction, step: Cleanup | None) -> None:
+    meta.put(tx, "erasing", step)
+
+
+def is_erasing(tx: Transaction) -> bool:
+    """Whether forgotten text may still be in the files."""
+    return cleanup(tx) in (Cleanup.VACUUM, Cleanup.TRUNCATE_WAL)
 
 
 def _pack(seqs: Sequence[int]) -> bytes:
-    return zlib.compress(orjson.dumps([b - a for a, b in pairwise([0, *seqs])]), 1)
+    """The differences between neighbours are mostly 1, and compress well."""
+    return zlib.compress(orjson.dumps([seq - before for before, seq in pairwise([0, *seqs])]), 1)
 
 
 def _unpack(packed: bytes) -> list[int]:
     return list(accumulate(orjson.loads(zlib.decompress(packed))))
 
 
-def append(session: Session, batch: Logged, unlearned: Sequence[int]) -> None:
+def append(tx: Transaction, logged: LoggedBatch, unlearned: Sequence[int]) -> None:
     """`unlearned` are the batch's posts that were labelled but kept out of the window."""
-    session.run(
-        "INSERT INTO batch (id, posts, horizon, digest, unlearned) VALUES (?, ?, ?, ?, ?)",
-        batch.id,
-        _pack(batch.seqs),
-        batch.horizon,
-        batch.digest,
-        _pack(unlearned) if unlearned else None,
+    tx.run(
+        _APPEND,
+        id=logged.id,
+        posts=_pack(logged.seqs),
+        last_seq=logged.last_seq,
+        digest=logged.digest,
+        unlearned=_pack(unlearned) if unlearned else None,
     )
 
 
-def batches_after(session: Session, batch: int) -> list[Logged]:
-    rows = session.rows("SELECT id, posts, horizon, digest FROM batch WHERE id > ? ORDER BY id", batch)
-    return [Logged(number, _unpack(posts), *rest) for number, posts, *rest in rows]
+def batches_after(tx: Transaction, batch_id: int) -> list[LoggedBatch]:
+    query = select(batch.c.id, batch.c.posts, batch.c.last_seq, batch.c.digest)
+    rows = tx.rows(query.where(batch.c.id > batch_id).order_by(batch.c.id))
+    return [LoggedBatch(number, _unpack(posts), *rest) for number, posts, *rest in rows]
 
 
-def latest_posts(session: Session, limit: int) -> list[int]:
+def latest_posts(tx: Transaction, limit: int) -> list[int]:
     """The last posts learned, oldest first. Some may have been removed since."""
     seqs = array("q")
-    with session.connection.exec_driver_sql("SELECT posts, unlearned FROM batch ORDER BY id DESC") as batches:
+    with tx.stream(select(batch.c.posts, batch.c.unlearned).order_by(batch.c.id.desc())) as batches:
         for posts, unlearned in batches:
             left_out = set(_unpack(unlearned)) if unlearned else ()
             seqs.extend(seq for seq in reversed(_unpack(posts)) if seq not in left_out)
@@ -102,24 +126,22 @@ def latest_posts(session: Session, limit: int) -> list[int]:
     return seqs[:limit].tolist()[::-1]
 
 
-def live_topics(session: Session) -> list[int]:
-    return [topic for (topic,) in session.rows("SELECT id FROM topic WHERE NOT retired")]
-
-
-def checkpoints(session: Session) -> list[Checkpoint]:
+def checkpoints(tx: Transaction) -> list[Checkpoint]:
     """Newest first."""
-    rows = session.rows("SELECT batch, folder, checksums FROM checkpoint ORDER BY id DESC")
-    return [Checkpoint(batch, folder, orjson.loads(sums)) for batch, folder, sums in rows]
+    query = select(checkpoint.c.batch, checkpoint.c.folder, checkpoint.c.checksums)
+    rows = tx.rows(query.order_by(checkpoint.c.id.desc()))
+    return [
+        Checkpoint(number, folder, orjson.loads(checksums)) for number, folder, checksums in rows
+    ]
 
 
-def name_checkpoint(session: Session, checkpoint: Checkpoint) -> None:
-    sql = "INSERT INTO checkpoint (batch, folder, checksums) VALUES (?, ?, ?)"
-    session.run(sql, checkpoint.batch, checkpoint.folder, to_json(checkpoint.checksums))
-    sql = "DELETE FROM checkpoint WHERE id NOT IN (SELECT id FROM checkpoint ORDER BY id DESC LIMIT ?)"
-    session.run(sql, _CHECKPOINTS_KEPT)
+def name_checkpoint(tx: Transaction, new: Checkpoint) -> None:
+    tx.run(insert(checkpoint), batch=new.batch, folder=new.folder, checksums=to_json(new.checksums))
+    newest = select(checkpoint.c.id).order_by(checkpoint.c.id.desc()).limit(_CHECKPOINTS_KEPT)
+    tx.run(delete(checkpoint).where(checkpoint.c.id.not_in(newest)))
 
 
-def start_epoch(session: Session) -> None:
-    session.run("DELETE FROM checkpoint")
-    now = progress(session)
-    save_progress(session, now._replace(epoch=now.epoch + 1))
+def start_epoch(tx: Transaction) -> None:
+    tx.run(delete(checkpoint))
+    now = progress(tx)
+    save_progress(tx, now._replace(epoch=now.epoch + 1))

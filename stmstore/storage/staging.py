@@ -1,35 +1,37 @@
 """Store checked posts as pending, each once, whatever their ids."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import orjson
+from sqlalchemy import false, func, insert, literal, or_, select, update
 
-from .. import identity
-from ..identity import Fingerprint, Holder, Verdict
-from ..posts import Checked, Dating, IdKind, IngestReport
-from . import arrivals, clock
-from .database import ERA_BITS, PENDING, Session, to_json
+from ..inputs import identity
+from ..inputs.identity import Fingerprint, Holder, Verdict
+from ..inputs.posts import Checked, Dating, IdKind, IngestReport
+from . import bulk, clock, schema, users
+from .database import Transaction, listed
+from .posts import add_to_states, last_seq
+from .schema import ERA_BITS, POST_AUTHOR, PostState, content, gone
 
 Call = tuple[Sequence[Checked], IngestReport]
 """One caller's posts, and the report that tells what became of them."""
 
-AUTHOR = "coalesce(user_id, json_extract(extra, '$.user_name'))"
-"""In SQL: a post's author, who may be known only by name."""
+_ANY_GONE = select(literal(1)).select_from(gone).limit(1)
 
 
 def id_hash(post_id: str) -> str:
     return b64encode(blake2b(post_id.encode(), digest_size=12).digest()).decode()
 
 
-def stage(session: Session, calls: Sequence[Call], *, via_inbox: bool = False) -> None:
+def stage(tx: Transaction, calls: Sequence[Call], *, via_inbox: bool = False) -> None:
     """All callers share one set of statements, since each may have to wait for the GIL."""
     posts = [post for own, _ in calls for post in own]
     reports = [report for own, report in calls for _ in own]
     if not posts:
         return
-    stager = _Stager(session, posts, via_inbox)
+    stager = _Stager(tx, posts, via_inbox)
     refused = stager.repeated_contents()
     refused |= stager.insert([index for index in range(len(posts)) if index not in refused])
     collided = [index for index, verdict in refused.items() if verdict is Verdict.ANOTHER_POST]
@@ -57,24 +59,26 @@ def stage(session: Session, calls: Sequence[Call], *, via_inbox: bool = False) -
 class _Stager:
     """Its methods take and give positions in `posts`."""
 
-    def __init__(self, session: Session, posts: list[Checked], via_inbox: bool) -> None:
-        self._session = session
+    def __init__(self, tx: Transaction, posts: list[Checked], via_inbox: bool) -> None:
+        self._tx = tx
         self._posts = posts
         self._via_inbox = via_inbox
-        self._datings = clock.datings(session, posts)
+        self._datings = clock.datings(tx, posts)
         marks = dict.fromkeys(tuple(post.origin) for post in posts)
-        numbers = {origin: _origin_number(session, origin) for origin in marks if origin}
+        numbers = {origin: _origin_number(tx, origin) for origin in marks if origin}
         self._origins = [numbers[tuple(post.origin)] if post.origin else 0 for post in posts]
 
     def repeated_contents(self) -> dict[int, Verdict]:
         """The posts without ids that have come before, perhaps with their time spelt otherwise."""
-        keys = {index: post.content_key for index, post in enumerate(self._posts) if post.content_key}
+        keys = {
+            index: post.content_key for index, post in enumerate(self._posts) if post.content_key
+        }
         if not keys:
             return {}
-        given = to_json(list(keys.values()))
-        sql = "SELECT json_group_array(value) FROM json_each(?) CROSS JOIN content ON content.key = value"
-        known = set(orjson.loads(self._session.value(sql, given)))
-        self._session.run("INSERT OR IGNORE INTO content SELECT value FROM json_each(?)", given)
+        known = set(
+            self._tx.column(select(content.c.key).where(content.c.key.in_(listed(keys.values()))))
+        )
+        add_content_keys(self._tx, keys.values())
         repeated = {}
         for index, key in keys.items():
             if key in known:
@@ -85,35 +89,38 @@ class _Stager:
     def lengthen_ids(self, indexes: Sequence[int]) -> None:
         for index in indexes:
             post = self._posts[index]
-            self._posts[index] = post._replace(post_id=identity.longer_id(post, self._origins[index]))
+            self._posts[index] = post._replace(
+                post_id=identity.longer_id(post, self._origins[index])
+            )
 
     def insert(self, indexes: Sequence[int]) -> dict[int, Verdict]:
         """Store the posts whose ids are free, and judge the rest."""
-        session, posts = self._session, self._posts
-        holders = _former_holders(session, [posts[index].post_id for index in indexes])
-        fresh = [index for index in indexes if posts[index].post_id not in holders] if holders else indexes
-        since = arrivals.horizon(session) + 1
-        stored = session.run_on(
-            "INSERT OR IGNORE INTO post "
-            "(era, via_inbox, post_id, user_id, posted_at, local_day, text, extra, dating, origin) "
-            f"SELECT {since >> ERA_BITS}, {int(self._via_inbox)}, column1, nullif(column2, ''), column3, "
-            "nullif(column4, substr(column3, 1, 10)), column5, nullif(column6, ''), column7, "
-            "nullif(column8, 0) FROM ({rows})",
-            [(*posts[index][:6], self._datings[index], self._origins[index]) for index in fresh],
+        tx, posts = self._tx, self._posts
+        holders = _former_holders(tx, [posts[index].post_id for index in indexes])
+        fresh = (
+            [index for index in indexes if posts[index].post_id not in holders]
+            if holders
+            else indexes
         )
+        since = last_seq(tx) + 1
+        # A checked post's first six fields are the first six of the statement.
+        rows = [(*posts[index][:6], self._datings[index], self._origins[index]) for index in fresh]
+        stored = bulk.insert_posts(tx, since >> ERA_BITS, self._via_inbox, rows)
         refused = self._not_stored(indexes, since) if stored < len(indexes) else {}
         if stored:
-            session.count({PENDING: stored})
-            arrivals.note_names(session, [posts[i] for i in fresh if i not in refused], since)
-        holders |= _holders(session, [posts[index].post_id for index in refused])
+            add_to_states(tx, {PostState.PENDING: stored})
+            users.note_names(tx, [posts[i] for i in fresh if i not in refused], since)
+        holders |= _holders(tx, [posts[index].post_id for index in refused])
         return {
             index: identity.compare(posts[index], self._origins[index] or None, holders[post_id])
             for index, post_id in refused.items()
         }
 
     def _not_stored(self, indexes: Sequence[int], since: int) -> dict[int, str]:
-        sql = "SELECT json_group_array(post_id) FROM post WHERE seq >= ?"
-        stored = set(orjson.loads(self._session.value(sql, since)))
+        new_ids = select(func.json_group_array(schema.post.c.post_id)).where(
+            schema.post.c.seq >= since
+        )
+        stored = set(orjson.loads(self._tx.value(new_ids)))
         refused = {}
         for index in indexes:
             post_id = self._posts[index].post_id
@@ -124,21 +131,23 @@ class _Stager:
         return refused
 
 
-def _origin_number(session: Session, origin: Sequence[int]) -> int:
+def _origin_number(tx: Transaction, origin: Sequence[int]) -> int:
     """A file is one that came before if it has its path, or opens with the rows that it had."""
     path, *openings = origin
-    number = session.value(
-        "SELECT min(id) FROM (SELECT id FROM origin WHERE path = nullif(?, 0) "
-        "UNION ALL SELECT origin.id FROM json_each(?) CROSS JOIN origin ON opening = value)",
-        path,
-        to_json(openings),
-    )
+    table = schema.origin
+    same_path = table.c.path == path if path else false()
+    same_opening = table.c.opening.in_(listed(openings))
+    number = tx.value(select(func.min(table.c.id)).where(or_(same_path, same_opening)))
     if number is None:
-        sql = "INSERT INTO origin (path, opening) VALUES (?, ?) RETURNING id"
-        return int(session.value(sql, path, openings[-1]))
-    sql = "UPDATE origin SET opening = ?, path = iif(path, path, ?) WHERE id = ?"
-    session.run(sql, openings[-1], path, number)
+        return int(
+            tx.value(insert(table).values(path=path, opening=openings[-1]).returning(table.c.id))
+        )
+    tx.run(update(table).where(table.c.id == number).values(opening=openings[-1]))
     return int(number)
+
+
+def add_content_keys(tx: Transaction, keys: Iterable[int]) -> None:
+    tx.run(insert(content).prefix_with("OR IGNORE").from_select(["key"], listed(keys)))
 
 
 def _holder(fingerprint: Fingerprint, dating: int, origin: int | None, forgotten: bool) -> Holder:
@@ -147,42 +156,31 @@ def _holder(fingerprint: Fingerprint, dating: int, origin: int | None, forgotten
     return Holder(fingerprint, origin, dating == Dating.UNRECORDED, forgotten)
 
 
-def _holders(session: Session, post_ids: Sequence[str]) -> dict[str, Holder]:
+def _holders(tx: Transaction, post_ids: Sequence[str]) -> dict[str, Holder]:
     if not post_ids:
         return {}
-    rows = session.rows(
-        f"SELECT post_id, text, {AUTHOR}, posted_at, dating, origin "
-        "FROM json_each(?) CROSS JOIN post ON post_id = value",
-        to_json(post_ids),
-    )
+    post = schema.post.c
+    query = select(post.post_id, post.text, POST_AUTHOR, post.posted_at, post.dating, post.origin)
+    rows = tx.rows(query.where(post.post_id.in_(listed(post_ids))))
     return {
-        post_id: _holder(Fingerprint.of(post_id, text, author, time), dating, origin, forgotten=False)
+        post_id: _holder(
+            Fingerprint.of(post_id, text, author, time), dating, origin, forgotten=False
+        )
         for post_id, text, author, time, dating, origin in rows
     }
 
 
-def _former_holders(session: Session, post_ids: Sequence[str]) -> dict[str, Holder]:
+def _former_holders(tx: Transaction, post_ids: Sequence[str]) -> dict[str, Holder]:
     """The pruned and forgotten posts that had these ids."""
-    if not session.value("SELECT 1 FROM gone LIMIT 1"):
+    if not tx.value(_ANY_GONE):
         return {}
-    rows = session.rows(
-        "SELECT key, text_hash, author_hash, posted_at, dating, origin, forgotten "
-        "FROM json_each(?) CROSS JOIN gone ON id_hash = value",
-        to_json([id_hash(post_id) for post_id in post_ids]),
-    )
+    ids = {id_hash(post_id): post_id for post_id in post_ids}
     return {
-        post_ids[index]: _holder(Fingerprint(text, author, time), dating, origin, bool(forgotten))
-        for index, text, author, time, dating, origin, forgotten in rows
+        ids[row.id_hash]: _holder(
+            Fingerprint(row.text_hash, row.author_hash, row.posted_at),
+            row.dating,
+            row.origin,
+            bool(row.forgotten),
+        )
+        for row in tx.rows(select(gone).where(gone.c.id_hash.in_(listed(ids))))
     }
-
-
-def note_contents_of_first_format(session: Session) -> None:
-    """Format 0001 kept no content keys. Its derived ids are 24 hex digits, and perhaps a number."""
-    rows = session.rows(
-        f"SELECT text, {AUTHOR}, posted_at, json_extract(extra, '$.reply_to_user'), "
-        "coalesce(nullif(CAST(substr(post_id, 26) AS INTEGER), 0), 1) FROM post "
-        "WHERE substr(post_id, 1, 24) GLOB ? AND substr(post_id, 25, 1) IN ('', '-')",
-        "[0-9a-f]" * 24,
-    )
-    keys = [identity.content_key(*row) for row in rows]
-    session.run("INSERT OR IGNORE INTO content SELECT value FROM json_each(?)", to_json(keys))

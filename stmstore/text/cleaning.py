@@ -23,19 +23,25 @@ _COMMON_MARKS = (*zip("，：！？（）；～’\u3000", ",:!?();~' ", strict=
 _POST_BREAK = "\0"
 
 _MARKUP = re.compile(r"</?(?:a|b|br|div|em|i|img|p|span|strong)(?:\s[^<>]{0,500})?/?>")
-_LINK = re.compile(r"(https?:(?://?[!$%&*+\--;=?A-Z_a-z~]*(?:#[\w-]{1,40}(?=\s|$))?|\.\.\.))", re.ASCII)
-_BARE_LINK = re.compile(
+_URL = re.compile(
+    r"(https?:(?://?[!$%&*+\--;=?A-Z_a-z~]*(?:#[\w-]{1,40}(?=\s|$))?|\.\.\.))", re.ASCII
+)
+_BARE_URL = re.compile(
     r"(?<![\w.@-])(?:[\w.-]{1,40}@)?(?:[a-z\d-]{1,40}\.){1,4}(?:com|cn|org|net|gov|edu|ly|co)\b"
     r"(?:/[\w./?=&%-]*)?",
     re.ASCII,
 )
 _DOMAIN_END = re.compile(r"\.(?:co|cn|org|net|gov|edu|ly)")
 _MENTION = re.compile(r"@(?<![A-Za-z0-9]@)([A-Za-z0-9_]{1,30}(?![\w-])|[\w·-]{1,30})")
-_ANSWERED = re.compile(r"(?:^\s{0,9}(?:RT |回[复覆復] ?)|// ?)@([\w·-]{1,30})|原始用户: ?(\S{1,30})")
+_ANSWERED = re.compile(
+    r"(?:^\s{0,9}(?:RT |回[复覆復] ?)|// ?)@([\w·-]{1,30})|原始用户: ?(\S{1,30})"
+)
 _REPLY_PREFIX = re.compile("回[复覆復](?= ?@)")
 _SUPER_TOPIC = re.compile(r"\[(?:超话|地点|音乐|电影|图书)\]#")
 _RENDERED_SUPER_TOPIC = re.compile(r"(?<![\w#])(\w{1,12}?)超话(?![\w#])")
-_EMOTICON = re.compile(rf"\[(?:[{HAN}a-z]{{1,5}}|[a-z_]{{1,12}}|(?:good|[a-z]{{1,4}})?[{HAN}\d]{{1,6}})\]")
+_EMOTICON = re.compile(
+    rf"\[(?:[{HAN}a-z]{{1,5}}|[a-z_]{{1,12}}|(?:good|[a-z]{{1,4}})?[{HAN}\d]{{1,6}})\]"
+)
 _WEIBO_HASHTAG = re.compile(r"#([^#\s][^#\n]{0,58}[^#\s]|[^#\s])#")
 _WORD_HASHTAG = re.compile(r"#(?<![a-z0-9&]#)(\w{1,60})(?!\w|\.\.\.)")
 _HAS_HAN = re.compile(f"[{HAN}]")
@@ -52,9 +58,11 @@ _BOILERPLATE = re.compile(
     r"转发微博|转发理由:|转发内容:|原始用户: ?\S{1,30}|原文(?:转发|评论)\[\d+\]|赞\[\d+\]"
     r"|展开全文c?|收起全文d?|展开c|收起d|o网页链接|网页链接|o抽奖详情|抽奖详情|显示地图|我在(?:这里)?:"
     r"|分享(?:图片|视频|单曲|专辑|歌单|自)|查看(?:图片|动图|大图)|图片评论|评论配图|\[组图共\d+张\]?|组图共\d+张\]?|原图"
-    r"|我分享了 {0,3}的头条文章|绿(?<!\S绿)洲(?=\s{0,9}$)|发[布表]了(?:头条文章|博文|文章|一篇[转文]\w{1,3})"
+    r"|我分享了 {0,3}的头条文章|绿(?<!\S绿)洲(?=\s{0,9}$)"
+    r"|发[布表]了(?:头条文章|博文|文章|一篇[转文]\w{1,3})"
     r"|秒拍视频|微博视频|微博正文|转发抽奖|客户端下载|微博问答|微博投票|微博故事"
-    r"|我回答了|的问题,问题价值|大家快来(?:花\d+元)?围观|我参与了|发起的投票|你也快来表态吧|\(来自 ?\)"
+    r"|我回答了|的问题,问题价值|大家快来(?:花\d+元)?围观"
+    r"|我参与了|发起的投票|你也快来表态吧|\(来自 ?\)"
     r"|\(分享自 ?\)|ip属地: ?\w{2,3}|repost(?=\s*(?:$|//))"
     # What apps add to a share, and credits for a picture or video.
     r"|#bilibili#|哔哩哔哩客户端下载|发了一条超棒的动态|动态,戳我看看|戳我看看|>> ?绿洲"
@@ -73,7 +81,7 @@ class Cleaned(NamedTuple):
     hashtags: Sequence[str]
     mentions: Sequence[str]
     answered: str | None
-    links: Sequence[str]
+    urls: Sequence[str]
 
 
 @cache
@@ -87,9 +95,11 @@ def _only_where(
     needed: Iterable[bool], change: Callable[[list[str]], Iterable[str]], texts: Sequence[str]
 ) -> list[str]:
     """Most English posts need neither change below."""
-    places, changed = list(compress(count(), needed)), list(texts)
-    for place, text in zip(places, change([texts[place] for place in places]) if places else (), strict=True):
-        changed[place] = text
+    changed = list(texts)
+    positions = list(compress(count(), needed))
+    if positions:
+        for position, text in zip(positions, change([texts[at] for at in positions]), strict=True):
+            changed[position] = text
     return changed
 
 
@@ -110,11 +120,15 @@ def _simplify_han(texts: list[str]) -> list[str]:
 
 
 def _readable(texts: Sequence[str]) -> list[str]:
-    return _only_where([not (text.isascii() and text.isprintable()) for text in texts], _unify_characters, texts)
+    return _only_where(
+        [not (text.isascii() and text.isprintable()) for text in texts], _unify_characters, texts
+    )
 
 
 def _simplified(texts: Sequence[str]) -> list[str]:
-    return list(map(str.lower, _only_where([not text.isascii() for text in texts], _simplify_han, texts)))
+    return list(
+        map(str.lower, _only_where([not text.isascii() for text in texts], _simplify_han, texts))
+    )
 
 
 def normalise(terms: Sequence[str]) -> list[str]:
@@ -130,14 +144,18 @@ def clean(texts: Sequence[str], *, keep_mentions: bool = False) -> list[Cleaned]
     # Names and links keep their spelling, so they go before the text is simplified.
     for index, text in enumerate(prose):
         if "@" in text or "http" in text or "原始用户" in text:
-            text, links = _lift(_LINK, text) if "http" in text else (text, [])
-            answered = _ANSWERED.search(text) if "RT" in text or "//" in text or not text.isascii() else None
+            text, urls = _lift(_URL, text) if "http" in text else (text, [])
+            answered = (
+                _ANSWERED.search(text)
+                if "RT" in text or "//" in text or not text.isascii()
+                else None
+            )
             if text.endswith("...") and text.startswith("RT @"):
                 # Twitter cuts a retweet short, often inside a word.
                 text = text[:-3].rstrip(ascii_letters)
             without, mentions = _lift(_MENTION, _REPLY_PREFIX.sub(" ", text) if answered else text)
             prose[index] = text if keep_mentions else without
-            lifted[index] = (mentions, answered and (answered[1] or answered[2]), links)
+            lifted[index] = (mentions, (answered[1] or answered[2]) if answered else None, urls)
     return [
         Cleaned._make(_without_boilerplate(text) + parts)
         for text, parts in zip(_simplified(prose), lifted, strict=True)
@@ -156,7 +174,7 @@ def _without_markup(text: str) -> str:
 
 def _without_boilerplate(text: str) -> tuple[str, Sequence[str]]:
     if "." in text and _DOMAIN_END.search(text):
-        text = _BARE_LINK.sub(" ", text)
+        text = _BARE_URL.sub(" ", text)
     if text.isascii():
         if "repost" in text:
             text = _BOILERPLATE.sub(" ", text)

@@ -15,10 +15,13 @@ def nouns_and_verbs(tagged: Tagged) -> list[str]:
 def combined_words(tagged: Tagged) -> list[str]:
     """Algorithm 2: fuse a word with the noun after it, then also join units that touch."""
     words: list[str] = []
-    position, previous_end, previous = 0, -1, ""
+    position = 0
+    previous = ""
+    previous_end = -1
     while position < len(tagged):
         unit, tag = tagged[position]
-        start, position = position, position + 1
+        start = position
+        position += 1
         if tag in "anv" and position < len(tagged) and tagged[position][1] == "n":
             unit += tagged[position][0]
             position += 1
@@ -28,5 +31,6 @@ def combined_words(tagged: Tagged) -> list[str]:
         if tag != "w":
             if start == previous_end:
                 words.append(previous + unit)
-            previous_end, previous = position, unit
+            previous = unit
+            previous_end = position
     return words

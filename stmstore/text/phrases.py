@@ -4,115 +4,161 @@ A run of tokens is a phrase when it recurs, accounts for much of the use of its 
 turns up beside varied neighbours. The last test rejects pieces of a template or of a longer name.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..bags import Array
-from ..compiled import helper, kernel
-from ..tally import COUNT, Tally, bump, combine, count_of, find
+from ..arrays.bags import Array, State
+from ..arrays.compiled import helper, kernel
+from ..arrays.sketch import COUNT, CountSketch, combine, count_of, find, increment
 
-# A token's role. LINK may stand inside a phrase, and WEAK also at its ends.
-BREAK, LINK, WEAK, CONTENT = 0, 1, 2, 3
-ROLE = 3
-CHARACTER = 4
+# A token's traits are one integer: its hash, then whether it is one CHARACTER, then its ROLE.
 TRAIT_BITS = 3
+CHARACTER = 0b100
+ROLE = 0b011
+BREAK, JOINER, WEAK, CONTENT = 0, 1, 2, 3
+"""A token's role. A JOINER may stand inside a phrase, and a WEAK token also at its ends."""
 
-_LEFT, _RIGHT = 2, 3
-_LONGEST = 4
-_LEAST_COUNT = 5
-_NAME_SHARE = 0.15
-_PHRASE_SHARE = 0.4
+# Extra columns of the sketch: the run's neighbours on each side, hashed into a set of 16 bits.
+_LEFT_NEIGHBOURS, _RIGHT_NEIGHBOURS = 2, 3
 
 
-class PhraseBook(Tally):
-    """Rows count a run of tokens, and note its left and right neighbours as 16-bit sets."""
+class PhraseConfig(NamedTuple):
+    longest: int = 4
+    """Tokens in a phrase. Few names have more."""
+    least_count: int = 5
+    """Uses of a run. Fewer cannot show three neighbours on each side and a steady share."""
+    name_share: float = 0.15
+    """Of its rarest token's uses, for a run of single characters, each of which has other uses."""
+    phrase_share: float = 0.4
+    """The same for a run of words."""
+    longer_share: float = 0.7
+    """A longer run wins if its share is at least this much of the shorter one's."""
 
-    def __init__(self) -> None:
-        super().__init__(rows_log2=20, extra=2)
+
+class PhraseBook:
+    """Its methods take `traits` (tokens,) and `starts` (posts + 1,)."""
+
+    def __init__(self, config: PhraseConfig) -> None:
+        self.config = config
+        self._runs = CountSketch(rows_log2=20, extra_columns=2)
 
     def learn(self, traits: Array, starts: Array) -> None:
-        self.age(len(starts) - 1)
-        _count_runs(self.table, traits, starts)
+        self._runs.age(len(starts) - 1)
+        _count_runs(self._runs.table, traits, starts, self.config.longest)
 
     def find(self, traits: Array, starts: Array) -> Array:
         """The length of the phrase that starts at each token, or 0."""
         lengths = np.zeros(len(traits), np.int8)
-        _find_phrases(self.table, traits, starts, lengths)
+        _find_phrases(self._runs.table, traits, starts, self.config, lengths)
         return lengths
+
+    def state(self) -> State:
+        return self._runs.state()
+
+    def restore(self, state: State) -> None:
+        self._runs.restore(state)
 
 
 @helper
-def _neighbour(traits: Array, position: int, step: int, first: int, end: int) -> int:
-    """One bit for the next word on one side. Past the post's edge, its far end stands in."""
+def _neighbour_bit(traits: Array, position: int, step: int, first: int, end: int) -> int:
+    """One bit for the next word on one side. Past the post's edge, its middle word stands in."""
     if first <= position < end and traits[position] & ROLE == BREAK:
         position += step
     if position < first or position >= end:
-        return 1 << (combine(end - first, traits[(first + end) // 2]) >> 40 & 15)
-    return 1 << int(traits[position] >> TRAIT_BITS & 15)
+        return 1 << ((combine(end - first, traits[(first + end) // 2]) >> 40) & 15)
+    return 1 << int((traits[position] >> TRAIT_BITS) & 15)
 
 
 @helper
-def _varied(neighbours: int) -> bool:
-    rest = neighbours & (neighbours - 1)
-    return rest & (rest - 1) != 0
+def _has_three(neighbours: int) -> bool:
+    without_lowest = neighbours & (neighbours - 1)
+    return without_lowest & (without_lowest - 1) != 0
 
 
 @kernel
-def _count_runs(table: Array, traits: Array, starts: Array) -> None:
+def _count_runs(table: Array, traits: Array, starts: Array, longest: int) -> None:
+    """Count each run of up to `longest` tokens in the sketch's `table`, and its neighbours."""
     for post in range(len(starts) - 1):
         first, end = starts[post], starts[post + 1]
         for start in range(first, end):
             if traits[start] & ROLE < WEAK:
                 continue
             key = 0
-            for last in range(start, min(end, start + _LONGEST)):
+            for last in range(start, min(end, start + longest)):
                 if traits[last] & ROLE == BREAK:
                     break
                 key = combine(key, traits[last])
-                row = bump(table, key)
+                row = increment(table, key)
                 if row < 0:
                     break
                 if last > start:
-                    table[row, _LEFT] |= _neighbour(traits, start - 1, -1, first, end)
-                    table[row, _RIGHT] |= _neighbour(traits, last + 1, 1, first, end)
+                    table[row, _LEFT_NEIGHBOURS] |= _neighbour_bit(
+                        traits, start - 1, -1, first, end
+                    )
+                    table[row, _RIGHT_NEIGHBOURS] |= _neighbour_bit(traits, last + 1, 1, first, end)
                 # A longer run cannot recur before this one has.
                 if table[row, COUNT] < 2:
                     break
 
 
 @kernel
-def _find_phrases(table: Array, traits: Array, starts: Array, lengths: Array) -> None:
+def _find_phrases(
+    table: Array, traits: Array, starts: Array, config: PhraseConfig, lengths: Array
+) -> None:
+    """Fill `lengths` (tokens,). Of two phrases that overlap, the later needs a higher share."""
     for post in range(len(starts) - 1):
         end = starts[post + 1]
-        previous, previous_end, previous_share = 0, 0, 0.0
+        previous_start = 0
+        previous_end = 0
+        previous_share = 0.0
         for start in range(starts[post], end - 1):
             if traits[start] & ROLE < WEAK or traits[start + 1] & ROLE == BREAK:
                 continue
-            key = combine(0, traits[start])
-            rarest, characters = count_of(table, key), traits[start] & CHARACTER
-            content, length, best = traits[start] & ROLE == CONTENT, 0, 0.0
-            for last in range(start + 1, min(end, start + _LONGEST)):
-                key = combine(key, traits[last])
-                row = find(table, key)
-                if row < 0 or table[row, COUNT] < _LEAST_COUNT:
-                    break
-                if traits[last] & ROLE < WEAK:
-                    continue
-                rarest = min(rarest, count_of(table, combine(0, traits[last])))
-                characters &= traits[last]
-                content = content or traits[last] & ROLE == CONTENT
-                share = table[row, COUNT] / max(rarest, table[row, COUNT])
-                if (
-                    content
-                    and share >= max(_NAME_SHARE if characters else _PHRASE_SHARE, 0.7 * best)
-                    and _varied(table[row, _LEFT])
-                    and _varied(table[row, _RIGHT])
-                ):
-                    length, best = last - start + 1, share
+            length, share = _best_run(table, traits, start, end, config)
             if length == 0:
                 continue
             if start < previous_end:
-                if best <= previous_share or start + length <= previous_end:
+                if share <= previous_share or start + length <= previous_end:
                     continue
-                lengths[previous] = 0
+                lengths[previous_start] = 0
             lengths[start] = length
-            previous, previous_end, previous_share = start, start + length, best
+            previous_start = start
+            previous_end = start + length
+            previous_share = share
+
+
+@helper
+def _best_run(
+    table: Array, traits: Array, start: int, end: int, config: PhraseConfig
+) -> tuple[int, float]:
+    """The length of the phrase at `start`, or 0, and its share = its count / its rarest token's."""
+    key = combine(0, traits[start])
+    rarest_count = count_of(table, key)
+    all_characters = traits[start] & CHARACTER
+    has_content = traits[start] & ROLE == CONTENT
+    length = 0
+    best_share = 0.0
+    for last in range(start + 1, min(end, start + config.longest)):
+        key = combine(key, traits[last])
+        row = find(table, key)
+        if row < 0 or table[row, COUNT] < config.least_count:
+            break
+        if traits[last] & ROLE < WEAK:
+            continue
+        rarest_count = min(rarest_count, count_of(table, combine(0, traits[last])))
+        all_characters &= traits[last]
+        has_content = has_content or traits[last] & ROLE == CONTENT
+        share = table[row, COUNT] / max(rarest_count, table[row, COUNT])
+        least_share = config.name_share if all_characters else config.phrase_share
+        is_varied = _has_three(table[row, _LEFT_NEIGHBOURS]) and _has_three(
+            table[row, _RIGHT_NEIGHBOURS]
+        )
+        if (
+            has_content
+            and is_varied
+            and share >= max(least_share, config.longer_share * best_share)
+        ):
+            length = last - start + 1
+            best_share = share
+    return length, best_share

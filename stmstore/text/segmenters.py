@@ -21,7 +21,7 @@ _spare = threading.Semaphore(0)
 
 
 def claim_rjieba() -> None:
-    """Importing rjieba builds a dictionary. A program that has no other use for it spares us building a second."""
+    """Importing rjieba builds a dictionary. A program with no other use for it saves another."""
     _spare.release()
 
 
@@ -61,7 +61,9 @@ class PythonJieba:
         self._jieba.FREQ, self._jieba.total = self._jieba.gen_pfdict(self._jieba.get_dict_file())
         self._jieba.initialized = True
         with self._jieba.get_dict_file() as dictionary:
-            self._tags = {word: tag for word, _, tag in map(str.split, map(bytes.decode, dictionary))}
+            self._tags = {
+                word: tag for word, _, tag in map(str.split, map(bytes.decode, dictionary))
+            }
         for word, frequency in additions.items():
             self._jieba.add_word(word, frequency)
             self._tags[word] = _NOUN_TAG
@@ -76,5 +78,7 @@ class PythonJieba:
 @lru_cache(maxsize=3)
 def load_segmenter(name: str, user_words: tuple[str, ...]) -> Segmenter:
     """A segmenter never changes once built, so equal requests can share one."""
-    additions = dict.fromkeys(NEW_WORDS, _NEW_WORD_FREQUENCY) | dict.fromkeys(user_words, _USER_WORD_FREQUENCY)
+    additions = dict.fromkeys(NEW_WORDS, _NEW_WORD_FREQUENCY) | dict.fromkeys(
+        user_words, _USER_WORD_FREQUENCY
+    )
     return PythonJieba(additions) if name == "jieba" else RustJieba(additions)

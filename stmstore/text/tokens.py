@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..bags import Bags, Terms, number_terms
+from ..arrays.bags import Bags, Terms, number_terms
 from .cleaning import HAN
 from .segmenters import Segmenter, load_segmenter
 
@@ -21,6 +21,11 @@ _ASCII_WORD = r"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|\+\+)*"
 # Kept as tokens, so that no phrase spans them.
 _PAUSE = f"[.,:;!?#&()|/{END_OF_POST}]"
 _ALL_HAN = re.compile(f"[{HAN}]+")
+_ASCII, _FOREIGN, _CHINESE = range(3)
+
+
+def _script_of(text: str) -> int:
+    return _CHINESE if _ALL_HAN.search(text) else _FOREIGN
 
 
 def _phrase_pattern(phrases: Iterable[str]) -> str:
@@ -55,16 +60,18 @@ class Tokeniser:
 
     def split(self, texts: Sequence[str]) -> Bags:
         """All posts go through as one string of each kind, which spares a list for each."""
-        kinds = [0 if text.isascii() else 2 if _ALL_HAN.search(text) else 1 for text in texts]
+        kinds = [_ASCII if text.isascii() else _script_of(text) for text in texts]
         tokens: list[str] = []
-        splitters: list[Callable[[str], list[str]]] = [
-            self._ascii_tokens.findall,
-            self._foreign_tokens.findall,
-            self._segment,
-        ]
-        for kind, split in enumerate(splitters):
+        splitters: dict[int, Callable[[str], list[str]]] = {
+            _ASCII: self._ascii_tokens.findall,
+            _FOREIGN: self._foreign_tokens.findall,
+            _CHINESE: self._segment,
+        }
+        for kind, split in splitters.items():
             if kind in kinds:
-                chosen = [text for text, its_kind in zip(texts, kinds, strict=True) if its_kind == kind]
+                chosen = [
+                    text for text, its_kind in zip(texts, kinds, strict=True) if its_kind == kind
+                ]
                 tokens += split((END_OF_POST.join(chosen) + END_OF_POST).replace("'s ", " "))
         terms, ids = number_terms(tokens)
         is_end = ids == (terms.index(END_OF_POST) if terms else 0)
@@ -72,13 +79,17 @@ class Tokeniser:
         starts[1:] = is_end.nonzero()[0] + 1
         # Each post keeps its end mark, which is a pause like any other.
         bags = Bags(Terms(terms), ids, starts)
-        return bags if len(set(kinds)) < 2 else bags.take(np.argsort(kinds, kind="stable").argsort())
+        return (
+            bags if len(set(kinds)) < 2 else bags.take(np.argsort(kinds, kind="stable").argsort())
+        )
 
     def _segment(self, text: str) -> list[str]:
         """One call for all posts: each call gives up the GIL, which a busy host returns slowly."""
         pieces = self._words.split(text)
         # A lone space between two foreign words is no pause, so that they can make a phrase.
-        tokens = self.segmenter.cut(_SET_ASIDE.join(["" if piece == " " else piece for piece in pieces[::2]]))
+        tokens = self.segmenter.cut(
+            _SET_ASIDE.join(["" if piece == " " else piece for piece in pieces[::2]])
+        )
         position = -1
         for word in pieces[1::2]:
             position = tokens.index(_SET_ASIDE, position + 1)

@@ -1,0 +1,1 @@
+"""Array containers, and how kernels are compiled. Nothing here knows of posts or topics."""

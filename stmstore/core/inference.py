@@ -1,0 +1,60 @@
+"""Ask an engine about texts. Nothing is learned."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..inputs.posts import Checked
+from ..models import hashtags
+from ..models.batch import Labels, WordWeights
+from ..models.online import OnlineTopicModel
+from ..results import Inference, Results, Suggestion
+from .engine import Engine
+from .learning import ModelLock
+from .posts import PostColumns
+
+# Few enough that a writer does not wait long for the lock.
+_POSTS_AT_A_TIME = 4000
+_SHOWN_WORDS = 10
+
+
+def infer(engine: Engine, lock: ModelLock, posts: Sequence[Checked]) -> Results[Inference]:
+    results: Results[Inference] = Results(Inference._fields)
+    for start in range(0, len(posts), _POSTS_AT_A_TIME):
+        columns = PostColumns.of(posts[start : start + _POSTS_AT_A_TIME])
+        keywords = engine.text.keywords(columns)
+        with lock:
+            labels = engine.model.infer(keywords.for_models(), columns.users)
+            top_words = top_words_of(engine.model, labels)
+        shown = {
+            topic: [word for word, _ in words[:_SHOWN_WORDS]] for topic, words in top_words.items()
+        }
+        rows = zip(
+            labels.topic_ids.tolist(),
+            labels.probabilities.astype(np.float64).round(4).tolist(),
+            keywords.bags.lists(),
+            strict=True,
+        )
+        for ids, probabilities, own_keywords in rows:
+            mixture = dict(zip(ids, probabilities, strict=True))
+            mixture.pop(0, None)
+            results.append(
+                Inference(ids[0] or None, mixture, list(shown.get(ids[0], ())), own_keywords)
+            )
+    return results
+
+
+def top_words_of(model: OnlineTopicModel, labels: Labels) -> dict[int, WordWeights]:
+    """The words of each topic that leads a post."""
+    ids = model.slots.ids.tolist()
+    leading = set(labels.topic_ids[:, 0].tolist()) - {0}
+    return {topic_id: model.top_words.of(ids.index(topic_id)) for topic_id in leading}
+
+
+def suggest_hashtags(
+    engine: Engine, lock: ModelLock, post: Checked, limit: int
+) -> Results[Suggestion]:
+    words = engine.text.keywords(PostColumns.of([post])).for_models()
+    with lock:
+        found = hashtags.suggest(engine.model.window, words, post.user_id or None, limit)
+    return Results(Suggestion._fields, map(Suggestion._make, found))

@@ -1,0 +1,1 @@
+"""From anything that a caller passes, or a file holds, to checked posts."""

@@ -1,0 +1,1 @@
+"""The Gibbs samplers. `base.py` says what a sampler must do."""
