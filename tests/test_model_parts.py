@@ -103,6 +103,13 @@ def test_the_tracker_starts_a_topic_for_an_event_and_retires_it():
     assert retired == [born]
 
 
+def test_a_few_wrong_dates_do_not_move_the_models_clock():
+    model = model_of("ab", Features())
+    learn(model, batch_of(planted("ab", 20), day=900))
+    learn(model, batch_of(planted("ab", 300, seed=1)))
+    assert model.today == 0
+
+
 @pytest.mark.parametrize("is_on", [True, False])
 def test_the_spam_filter_keeps_copies_out_of_the_counts(is_on):
     model = model_of("ab", NO_FEATURES._replace(spam_filter=is_on))

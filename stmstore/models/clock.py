@@ -3,15 +3,15 @@
 import numpy as np
 
 from ..arrays.bags import Array, State
-from ..limits import LATE_DAYS, YOUNG_POSTS, is_enough_for_a_clock
+from ..limits import LATE_DAYS, MOST_STRAYS, YOUNG_POSTS, is_enough_for_a_clock
 from .batch import Batch
 from .window import Window
 
 NEVER = -(2**30)
 """A day before any post."""
 
-# A median of this many days, so that one wild date does not make all later posts late.
-_POSTS_PER_READING = 31
+# A median of this many days, so that a run of wrong dates does not make later posts late.
+_POSTS_PER_READING = 2 * MOST_STRAYS + 1
 
 
 class StreamClock:
