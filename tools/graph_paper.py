@@ -29,7 +29,7 @@ TOPICS = 20
 
 def tweets(options):
     posts = corpora.load(options.data, "en_congress2016")
-    hashtags = [post.hashtags for post in clean([post["text"] for post in posts])]
+    hashtags = clean([post["text"] for post in posts]).hashtags
     classes = [tag for tag, _ in Counter(tag for tags in hashtags for tag in tags).most_common(20)]
     removed = re.compile(rf"#(?:{'|'.join(classes)})\b", re.IGNORECASE)
     for post, tags in zip(posts, hashtags, strict=True):

@@ -255,11 +255,10 @@ def hashtags(options):
                 *((at, at + 1000) for at in range(first, len(posts), 1000)),
             ]:
                 lately = Counter(
-                    tag for post in cleaned[max(start - 2000, 0) : start] for tag in post.hashtags
+                    tag for tags in cleaned.hashtags[max(start - 2000, 0) : start] for tag in tags
                 )
-                for post, (text, truth, *_) in (
-                    zip(posts[start:end], cleaned[start:end], strict=True) if start else ()
-                ):
+                for index, post in enumerate(posts[start:end] if start else (), start):
+                    text, truth = cleaned.texts[index], cleaned.hashtags[index]
                     if truth:
                         for tag in sorted(truth, key=len, reverse=True):
                             text = text.replace(f"#{tag}", " ").replace(f"\x03{tag}\x03", " ")
@@ -272,8 +271,8 @@ def hashtags(options):
                             for top in (1, 5):
                                 right[method][top] += any(tag in truth for tag, _ in offered[:top])
                 store.ingest(posts[start:end])
-                for post, parts in zip(posts[start:end], cleaned[start:end], strict=True):
-                    by_user[post["user"]].update(parts.hashtags)
+                for post, tags in zip(posts[start:end], cleaned.hashtags[start:end], strict=True):
+                    by_user[post["user"]].update(tags)
         yield from (
             [name, method, hits[1] / asked, hits[5] / asked] for method, hits in right.items()
         )

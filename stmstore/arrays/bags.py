@@ -1,7 +1,7 @@
 """A batch of word lists in array form, which is how text reaches the models."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -89,8 +89,12 @@ class Bags(NamedTuple):
         return self.starts[1:] - self.starts[:-1]
 
     def lists(self) -> list[list[str]]:
+        return list(self.each())
+
+    def each(self) -> Iterator[list[str]]:
+        """One bag at a time, so that the garbage collector never has to trace them all."""
         words = np.fromiter(self.terms, object, len(self.terms))[self.ids].tolist()
-        return [words[start:end] for start, end in pairwise(self.starts.tolist())]
+        return (words[start:end] for start, end in pairwise(self.starts.tolist()))
 
     def take(self, rows: Array) -> "Bags":
         return Bags(self.terms, self.ids[spans(self.starts, rows)], offsets(self.sizes[rows]))

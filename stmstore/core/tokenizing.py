@@ -95,12 +95,10 @@ class TextStage:
     def tokenize(self, posts: PostColumns, users: UserDirectory) -> TokenizedBatch:
         """Phrases are learned from the posts first, so a batch must be tokenized only once."""
         keywords, cleaned = self._extract(posts, learn=True)
-        hashtags = [
-            [f"#{tag}" for tag in post.hashtags] if post.hashtags else () for post in cleaned
-        ]
+        hashtags = [tuple(f"#{tag}" for tag in tags) if tags else () for tags in cleaned.hashtags]
         if self._urls_link_users:
-            pairs = zip(hashtags, cleaned, strict=True)
-            hashtags = [[*tags, *dict.fromkeys(post.urls)] for tags, post in pairs]
+            pairs = zip(hashtags, cleaned.urls, strict=True)
+            hashtags = [(*tags, *dict.fromkeys(urls)) for tags, urls in pairs]
         edges: list[Edge] = []
         if any(posts.users):
             edges = _mention_edges(posts, cleaned, users)
@@ -133,20 +131,16 @@ def _with_mentions_ended(
     return ended
 
 
-def _mention_edges(
-    posts: PostColumns, cleaned: Sequence[Cleaned], users: UserDirectory
-) -> list[Edge]:
+def _mention_edges(posts: PostColumns, cleaned: Cleaned, users: UserDirectory) -> list[Edge]:
     """An edge to whomever each post answers or mentions."""
     named: list[tuple[int, str, str]] = []
-    for post, (text, extra, author) in enumerate(
-        zip(cleaned, posts.extras, posts.users, strict=True)
-    ):
-        if not author or not (extra or text.mentions or text.answered):
+    for post, (extra, author) in enumerate(zip(posts.extras, posts.users, strict=True)):
+        if not author or not (extra or cleaned.mentions[post] or cleaned.answered[post]):
             continue
         supplied = extra or {}
-        if answered := supplied.get("reply_to_user") or text.answered:
+        if answered := supplied.get("reply_to_user") or cleaned.answered[post]:
             named.append((post, answered, "reply"))
-        mentions = list(dict.fromkeys([*supplied.get("mentions", ()), *text.mentions]))
+        mentions = list(dict.fromkeys([*supplied.get("mentions", ()), *cleaned.mentions[post]]))
         named += [(post, name, "mention") for name in mentions[:_MOST_MENTIONS]]
     if not named:
         return []

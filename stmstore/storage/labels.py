@@ -63,7 +63,7 @@ def _pack_words(keywords: Bags) -> list[str]:
     escaped = keywords.terms
     if _NEEDS_ESCAPING.search("".join(escaped)):
         escaped = Terms(orjson.dumps(term).decode()[1:-1] for term in escaped)
-    return ["\t".join(words) for words in keywords._replace(terms=escaped).lists()]
+    return ["\t".join(words) for words in keywords._replace(terms=escaped).each()]
 
 
 def _pack_tag_weights(weights: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import html
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from string import ascii_letters
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -75,13 +75,16 @@ _PLACE = re.compile(rf"(?:^|(?<=\s))2[{HAN}]{{2,8}}·\S{{1,30}}\s*$")
 
 
 class Cleaned(NamedTuple):
-    """A post's prose in lower-case simplified form, and what was lifted from it."""
+    """Each post's prose in lower-case simplified form, and what was lifted from it.
 
-    text: str
-    hashtags: Sequence[str]
-    mentions: Sequence[str]
-    answered: str | None
-    urls: Sequence[str]
+    Columns of plain tuples, since a list or object for each post keeps the garbage collector busy.
+    """
+
+    texts: list[str]
+    hashtags: list[tuple[str, ...]]
+    mentions: list[tuple[str, ...]]
+    answered: list[str | None]
+    urls: list[tuple[str, ...]]
 
 
 @cache
@@ -136,35 +139,32 @@ def normalise(terms: Sequence[str]) -> list[str]:
     return [" ".join(term.split()) for term in _simplified(_readable(terms))] if terms else []
 
 
-def clean(texts: Sequence[str], *, keep_mentions: bool = False) -> list[Cleaned]:
-    if not texts:
-        return []
+def clean(texts: Sequence[str], *, keep_mentions: bool = False) -> Cleaned:
     prose = _readable([_without_markup(t) if "&" in t or "<" in t else t for t in texts])
-    lifted: list[tuple[Sequence[str], str | None, Sequence[str]]] = [((), None, ())] * len(prose)
+    size = len(prose)
+    cleaned = Cleaned([""] * size, [()] * size, [()] * size, [None] * size, [()] * size)
     # Names and links keep their spelling, so they go before the text is simplified.
-    for index, text in enumerate(prose):
+    for post, text in enumerate(prose):
         if "@" in text or "http" in text or "原始用户" in text:
-            text, urls = _lift(_URL, text) if "http" in text else (text, [])
-            answered = (
-                _ANSWERED.search(text)
-                if "RT" in text or "//" in text or not text.isascii()
-                else None
-            )
+            if "http" in text:
+                text, cleaned.urls[post] = _lift(_URL, text)
+            may_answer = "RT" in text or "//" in text or not text.isascii()
+            if answered := may_answer and _ANSWERED.search(text):
+                cleaned.answered[post] = answered[1] or answered[2]
             if text.endswith("...") and text.startswith("RT @"):
                 # Twitter cuts a retweet short, often inside a word.
                 text = text[:-3].rstrip(ascii_letters)
-            without, mentions = _lift(_MENTION, _REPLY_PREFIX.sub(" ", text) if answered else text)
-            prose[index] = text if keep_mentions else without
-            lifted[index] = (mentions, (answered[1] or answered[2]) if answered else None, urls)
-    return [
-        Cleaned._make(_without_boilerplate(text) + parts)
-        for text, parts in zip(_simplified(prose), lifted, strict=True)
-    ]
+            unprefixed = _REPLY_PREFIX.sub(" ", text) if answered else text
+            without_mentions, cleaned.mentions[post] = _lift(_MENTION, unprefixed)
+            prose[post] = text if keep_mentions else without_mentions
+    for post, text in enumerate(_simplified(prose)):
+        cleaned.texts[post], cleaned.hashtags[post] = _without_boilerplate(text)
+    return cleaned
 
 
-def _lift(pattern: re.Pattern[str], text: str) -> tuple[str, list[str]]:
+def _lift(pattern: re.Pattern[str], text: str) -> tuple[str, tuple[str, ...]]:
     pieces = pattern.split(text)
-    return " ".join(pieces[::2]), pieces[1::2]
+    return " ".join(pieces[::2]), tuple(pieces[1::2])
 
 
 def _without_markup(text: str) -> str:
@@ -172,7 +172,7 @@ def _without_markup(text: str) -> str:
     return _MARKUP.sub(" ", html.unescape(re.sub(r"&#\d{9,}", " ", text)))
 
 
-def _without_boilerplate(text: str) -> tuple[str, Sequence[str]]:
+def _without_boilerplate(text: str) -> tuple[str, tuple[str, ...]]:
     if "." in text and _DOMAIN_END.search(text):
         text = _BARE_URL.sub(" ", text)
     if text.isascii():
@@ -196,7 +196,7 @@ def _without_boilerplate(text: str) -> tuple[str, Sequence[str]]:
     return _mark_hashtags(text) if "#" in text else (text, ())
 
 
-def _mark_hashtags(text: str) -> tuple[str, list[str]]:
+def _mark_hashtags(text: str) -> tuple[str, tuple[str, ...]]:
     """Weibo closes a hashtag with a second #; Twitter ends it with the word."""
     if text.isascii() or not _HAS_HAN.search(text):
         tags = _WORD_HASHTAG.findall(text)
@@ -205,4 +205,4 @@ def _mark_hashtags(text: str) -> tuple[str, list[str]]:
         tags = [" ".join(tag.split()) for tag in pieces[1::2]]
         tags += _WORD_HASHTAG.findall(" ".join(pieces[::2]))
         text = HASHTAG_EDGE.join(pieces)
-    return text, [tag for tag in dict.fromkeys(tags) if not tag.isdigit()]
+    return text, tuple(filterfalse(str.isdigit, dict.fromkeys(tags)))

@@ -88,7 +88,7 @@ class Keywords(NamedTuple):
 
 class Extracted(NamedTuple):
     keywords: Keywords
-    cleaned: list[Cleaned]
+    cleaned: Cleaned
 
 
 class _Tokens(NamedTuple):
@@ -164,13 +164,11 @@ class Extractor:
         """`hashtags` and `tokens` hold what the caller already knows, by the post's position."""
         cleaned = clean(texts, keep_mentions=self._keep_mentions)
         for index, supplied in (hashtags or {}).items():
-            known = [*cleaned[index].hashtags, *normalise([tag.strip("#") for tag in supplied])]
-            cleaned[index] = cleaned[index]._replace(
-                hashtags=list(dict.fromkeys(filter(None, known)))
-            )
+            known = [*cleaned.hashtags[index], *normalise([tag.strip("#") for tag in supplied])]
+            cleaned.hashtags[index] = tuple(dict.fromkeys(filter(None, known)))
         tokens = tokens or {}
         split = self._tokeniser.split(
-            ["" if i in tokens else post.text for i, post in enumerate(cleaned)]
+            ["" if i in tokens else text for i, text in enumerate(cleaned.texts)]
         )
         if self._slang:
             split = Bags.of(
@@ -178,7 +176,7 @@ class Extractor:
             )
         whole: list[Sequence[str]]
         if self._mode == "content":
-            whole = [self._allowed(post.hashtags) if post.hashtags else () for post in cleaned]
+            whole = [self._allowed(tags) if tags else () for tags in cleaned.hashtags]
         else:
             choose = paper.combined_words if self._mode == "combined" else paper.nouns_and_verbs
             whole = [
@@ -192,8 +190,8 @@ class Extractor:
             whole_kinds[index] = WORD
         return Extracted(self._assemble(split, Bags.of(whole), whole_kinds, learn), cleaned)
 
-    def _allowed(self, words: Sequence[str]) -> list[str]:
-        return [w for w in words if w not in self._stop_words and len(w) <= _LONGEST_KEYWORD]
+    def _allowed(self, words: Sequence[str]) -> Sequence[str]:
+        return tuple(w for w in words if w not in self._stop_words and len(w) <= _LONGEST_KEYWORD)
 
     def _assemble(self, tokens: Bags, whole: Bags, whole_kinds: Array, learn: bool) -> Keywords:
         """`whole` holds each post's ready-made keywords."""
