@@ -19,7 +19,7 @@ class Engine:
             features = NO_FEATURES if settings.preset else Features()
         self.settings = settings
         self.features = features
-        self.text = TextStage(settings, state["phrases"] if state else None)
+        self.text = TextStage(settings, state["text"] if state else None)
         self.model = build_model(settings, features)
         self.tagger = Tagger(TagConfig())
         if state:
@@ -30,10 +30,10 @@ class Engine:
         """For scikit-learn and Dask. A store itself never pickles."""
         return Engine, (self.settings, self.state(), self.features)
 
-    def state(self, phrases: State | None = None, model: State | None = None) -> State:
+    def state(self, text: State | None = None, model: State | None = None) -> State:
         """The tokenizer and model run ahead of the tagger, so earlier states may be given."""
         return {
-            "phrases": phrases or self.text.state(),
+            "text": text or self.text.state(),
             "model": model or self.model.state(),
             "tagger": self.tagger.state(),
         }

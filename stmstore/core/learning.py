@@ -32,7 +32,7 @@ class PlannedBatch(NamedTuple):
     """Given if the engine is new, and the batch is its whole window."""
     follows: Sequence[UserEdge] = ()
     """Edges to add to the user graph once the batch's authors are in the window."""
-    phrases_state: State | None = None
+    text_state: State | None = None
     """The text stage's state after this batch, if a checkpoint is to follow it."""
     last_seq: int = 0
     """The store's last post when the batch was tokenized, which a replay must know."""
@@ -134,5 +134,5 @@ def _finish(planned: PlannedBatch, begun: _Begun, sampled: SampledBatch | None) 
         today=model.today,
         digest=model.digest(),
         next_topic_id=model.slots.next_id,
-        model_state=model.state() if planned.phrases_state else None,
+        model_state=model.state() if planned.text_state else None,
     )

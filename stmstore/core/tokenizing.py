@@ -13,7 +13,7 @@ from ..models.batch import Batch, Edge
 from ..models.user_graph import NEIGHBOURS
 from ..settings import Settings
 from ..text.cleaning import Cleaned
-from ..text.keywords import Extracted, Extractor, Keywords
+from ..text.keywords import Extracted, Extractor, Keywords, Supplied
 from .posts import PostColumns, UserDirectory
 
 # A post that names more people than this is a list, and says little of any of them.
@@ -65,7 +65,7 @@ def day_numbers(posts: PostColumns) -> Array:
 
 
 class TextStage:
-    def __init__(self, settings: Settings, phrases_state: State | None = None) -> None:
+    def __init__(self, settings: Settings, text_state: State | None = None) -> None:
         self._settings = settings
         self._urls_link_users = bool(settings.relations.get("link"))
         self._needs_follows = settings.model == "ugtm"
@@ -78,15 +78,15 @@ class TextStage:
             keep_mentions=settings.keep_mentions,
             min_keywords=settings.min_keywords,
         )
-        if phrases_state:
-            self._extractor.phrases.restore(phrases_state)
+        if text_state:
+            self._extractor.restore(text_state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For scikit-learn, since a segmenter cannot be pickled."""
         return TextStage, (self._settings, self.state())
 
     def state(self) -> State:
-        return self._extractor.phrases.state()
+        return self._extractor.state()
 
     def keywords(self, posts: PostColumns) -> Keywords:
         """Nothing is learned."""
@@ -108,13 +108,14 @@ class TextStage:
 
     def _extract(self, posts: PostColumns, *, learn: bool) -> Extracted:
         extras = {post: extra for post, extra in enumerate(posts.extras) if extra}
+
+        def given(field: str) -> dict[int, Any]:
+            return {post: extra[field] for post, extra in extras.items() if field in extra}
+
         return self._extractor.extract(
             _with_mentions_ended(posts.texts, extras),
-            learn=learn,
-            hashtags={
-                post: extra["hashtags"] for post, extra in extras.items() if "hashtags" in extra
-            },
-            tokens={post: extra["tokens"] for post, extra in extras.items() if "tokens" in extra},
+            Supplied(given("hashtags"), given("tokens"), given("quoted")),
+            learn_on=day_numbers(posts) if learn else None,
         )
 
 

@@ -34,8 +34,8 @@ def commit(database: Database, batch: LearnedBatch) -> CommittedBatch:
     number = last_number + 1 if arrived else last_number
 
     checkpoint = None
-    if planned.phrases_state:
-        state = planned.engine.state(planned.phrases_state, batch.model_state)
+    if planned.text_state:
+        state = planned.engine.state(planned.text_state, batch.model_state)
         checkpoint = checkpoints.write(database.folder, number, state)
     with database.write() as tx:
         if planned.warm_start:

@@ -62,7 +62,7 @@ class ModelStore:
         with self._turn.take():
             planned = plan_warm_start(self._database, self._settings(), fit)
             # Nobody else can reach the new engine yet, so it needs no lock.
-            learned = learn_one(planned._replace(phrases_state=planned.engine.text.state()))
+            learned = learn_one(planned._replace(text_state=planned.engine.text.state()))
             committed = commit(self._database, learned)
             self.note_commit(committed)
         return committed.changed_topics

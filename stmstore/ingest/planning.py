@@ -63,7 +63,7 @@ def plan_pending(
         unsaved_posts += len(seqs)
         unsaved_batches += 1
         if refit or unsaved_posts >= CHECKPOINT_POSTS or unsaved_batches >= _CHECKPOINT_BATCHES:
-            planned = planned._replace(phrases_state=engine.text.state())
+            planned = planned._replace(text_state=engine.text.state())
             unsaved_posts = unsaved_batches = 0
         yield planned
 

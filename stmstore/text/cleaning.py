@@ -42,7 +42,8 @@ _RENDERED_SUPER_TOPIC = re.compile(r"(?<![\w#])(\w{1,12}?)超话(?![\w#])")
 _EMOTICON = re.compile(
     rf"\[(?:[{HAN}a-z]{{1,5}}|[a-z_]{{1,12}}|(?:good|[a-z]{{1,4}})?[{HAN}\d]{{1,6}})\]"
 )
-_WEIBO_HASHTAG = re.compile(r"#([^#\s][^#\n]{0,58}[^#\s]|[^#\s])#")
+# The sign of C# or F# opens none.
+_WEIBO_HASHTAG = re.compile(r"#(?:(?<![cf]#)|(?<=[a-z0-9][cf]#))([^#\s][^#\n]{0,58}[^#\s]|[^#\s])#")
 _WORD_HASHTAG = re.compile(r"#(?<![a-z0-9&]#)(\w{1,60})(?!\w|\.\.\.)")
 _HAS_HAN = re.compile(f"[{HAN}]")
 _NO_CONTENT = re.compile(

@@ -1,69 +1,31 @@
 """Choose each post's keywords."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from ..arrays.bags import Array, Bags, Terms, number_terms
+from ..arrays.bags import Array, Bags, State, Terms, number_terms
 from ..arrays.compiled import helper, kernel
+from ..arrays.saving import Saved, restore_parts, state_of
 from . import paper
-from .cleaning import HAN, HASHTAG_EDGE, Cleaned, clean, normalise
-from .phrases import (
-    BREAK,
-    CHARACTER,
-    CONTENT,
-    JOINER,
-    ROLE,
-    TRAIT_BITS,
-    WEAK,
-    PhraseBook,
-    PhraseConfig,
-)
-from .stop_words import STOP_WORDS
+from .cleaning import HASHTAG_EDGE, Cleaned, clean, normalise
+from .guessed_words import are_guessed
+from .marked_terms import lift_marked_terms
+from .phrases import BREAK, CHARACTER, CONTENT, ROLE, TRAIT_BITS, PhraseBook, PhraseConfig
+from .roles import IS_HAN, LONGEST_KEYWORD, TokenRoles
+from .templates import TemplateConfig, TemplateFilter
 from .tokens import Tokeniser
 
 WORD, FRAGMENT, PHRASE, HASHTAG = 0, 1, 2, 3
-"""How a keyword came to be. A fragment is part of a phrase or hashtag in the same post."""
+"""How a keyword came to be. A fragment is part of a phrase or hashtag in the same post. A title in
+《》 counts as a hashtag."""
 
 MOST_KEYWORDS = 200
 """Of a post. Short posts have far fewer, and the model takes at most 256."""
 
-# Longer ones are hashes, codes or run-on text.
-_LONGEST_KEYWORD = 40
-# About the vocabulary of a full window.
-_REMEMBERED_TOKENS = 200_000
-
-# Particles, conjunctions, prepositions, pronouns, adverbs, interjections and sounds.
-_FUNCTION_TAGS = "ucprdeyo"
-# Numerals, measure words, directions and bound morphemes: often parts of names.
-_WEAK_TAGS = "mqfxhk"
-_NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈很首句条篇件个份")
-_NUMERALS = frozenset("零一二两三四五六七八九十百千万亿几半多数余第这那")
-_MISTAGGED_NOUNS = frozenset(
-    "初中 本科 美元 英镑 中方 美方 南方 北方 两岸 五一 五四 六一 八一 零部件 零件 卡路里 面部 背部 "
-    "二胎 三胎 二手 一线 二线 三线 二次元 两会 四级 六级 四六级 "
-    "大二 大三 大四 三维 第三方 多头 多元".split()
-)
-_IS_HAN = re.compile(f"[{HAN}]")
-# Laughter, numbers, pictures' numbers, and the hiragana left between a Japanese post's Han
-# characters.
-_NOISE = re.compile(
-    r"\w*[\u3041-\u309f]\w*|(.)\1{2,}.?|(?:ha|he|hi){2,}h?|p\d|\d[\d._-]*(?:st|nd|rd|th|[ap]m|[a-z])?"
-)
 _EDGE_TRAITS = crc32(HASHTAG_EDGE.encode()) << TRAIT_BITS | BREAK
-
-
-def _is_idle(word: str, tag: str) -> bool:
-    """The dictionary calls many nouns adverbs (相机) or numerals (少年), so those tags pass."""
-    if word in _MISTAGGED_NOUNS or tag == "d":
-        return False
-    if tag == "m":
-        return not _NUMERALS.isdisjoint(word)
-    return tag in _FUNCTION_TAGS or tag in _WEAK_TAGS or (len(word) > 2 and len(set(word)) == 1)
 
 
 class Keywords(NamedTuple):
@@ -84,6 +46,17 @@ class Keywords(NamedTuple):
 
     def for_models(self) -> Bags:
         return self.bags.where(self.seen_by_models())
+
+    def where(self, kept: Array) -> "Keywords":
+        return Keywords(self.bags.where(kept), self.kinds[kept])
+
+
+class Supplied(NamedTuple):
+    """What the caller knows of some posts besides their text, by the post's position."""
+
+    hashtags: Mapping[int, Sequence[str]] = {}
+    tokens: Mapping[int, Sequence[str]] = {}
+    quoted: Mapping[int, str] = {}
 
 
 class Extracted(NamedTuple):
@@ -138,75 +111,104 @@ class Extractor:
         keep_mentions: bool = False,
         min_keywords: int = 1,
     ) -> None:
-        self.phrases = PhraseBook(PhraseConfig())
+        self._phrases = PhraseBook(PhraseConfig())
+        self._templates = TemplateFilter(TemplateConfig())
         self._mode = mode
         self._keep_mentions = keep_mentions
         self._min_keywords = min_keywords
         self._own_stop_words = frozenset(normalise(list(stop_words)))
-        self._user_words = frozenset(filter(None, normalise(list(user_words))))
-        self._stop_words = (STOP_WORDS - self._user_words) | self._own_stop_words
+        whole_words = frozenset(filter(None, normalise(list(user_words))))
         short_forms = normalise(list(slang or {}))
-        self._tokeniser = Tokeniser(segmenter, self._user_words.union(filter(None, short_forms)))
+        self._tokeniser = Tokeniser(segmenter, whole_words.union(filter(None, short_forms)))
+        self._roles = TokenRoles(self._tokeniser, self._own_stop_words, whole_words)
         meanings = self._tokeniser.split(normalise(list((slang or {}).values()))).lists()
         self._slang = {
             short: words[:-1] for short, words in zip(short_forms, meanings, strict=True)
         }
-        self._traits: dict[str, int] = {}
 
     def extract(
         self,
         texts: Sequence[str],
+        supplied: Supplied = Supplied(),  # noqa: B008
         *,
-        learn: bool = False,
-        hashtags: Mapping[int, Sequence[str]] | None = None,
-        tokens: Mapping[int, Sequence[str]] | None = None,
+        learn_on: Array | None = None,
     ) -> Extracted:
-        """`hashtags` and `tokens` hold what the caller already knows, by the post's position."""
+        """Given each post's day in `learn_on`, it first learns their phrases and templates."""
         cleaned = clean(texts, keep_mentions=self._keep_mentions)
-        for index, supplied in (hashtags or {}).items():
-            known = [*cleaned.hashtags[index], *normalise([tag.strip("#") for tag in supplied])]
-            cleaned.hashtags[index] = tuple(dict.fromkeys(filter(None, known)))
-        tokens = tokens or {}
-        split = self._tokeniser.split(
-            ["" if i in tokens else text for i, text in enumerate(cleaned.texts)]
-        )
-        if self._slang:
-            split = Bags.of(
-                [word for t in post for word in self._slang.get(t, (t,))] for post in split.lists()
-            )
-        whole: list[Sequence[str]]
+        for post, hashtags in supplied.hashtags.items():
+            known = [*cleaned.hashtags[post], *normalise([tag.strip("#") for tag in hashtags])]
+            cleaned.hashtags[post] = tuple(dict.fromkeys(filter(None, known)))
+        prose, whole = self._with_quoted(cleaned, supplied.quoted)
+        for post in supplied.tokens:
+            prose[post] = ""
+
         if self._mode == "content":
-            whole = [self._allowed(tags) if tags else () for tags in cleaned.hashtags]
+            for post, terms in lift_marked_terms(prose).items():
+                whole[post] = (*whole[post], *terms)
+            split = self._split(prose)
         else:
-            choose = paper.combined_words if self._mode == "combined" else paper.nouns_and_verbs
-            whole = [
-                self._allowed(choose([(t, self._paper_tag(t)) for t in post]))
-                for post in split.lists()
-            ]
+            whole = self._paper_keywords(self._split(prose))
             split = Bags.of([()] * len(texts))
+        whole = [self._allowed(words) if words else () for words in whole]
         whole_kinds = np.full(len(texts), HASHTAG if self._mode == "content" else WORD, np.int8)
-        for index, words in tokens.items():
-            whole[index] = [w for w in words if w not in self._own_stop_words]
-            whole_kinds[index] = WORD
-        return Extracted(self._assemble(split, Bags.of(whole), whole_kinds, learn), cleaned)
+        for post, words in supplied.tokens.items():
+            whole[post] = [word for word in words if word not in self._own_stop_words]
+            whole_kinds[post] = WORD
+
+        keywords = self._assemble(split, Bags.of(whole), whole_kinds, learn_on is not None)
+        if self._mode == "content":
+            keywords = self._without_templates(keywords, supplied, learn_on)
+        if self._min_keywords > 1:
+            sizes = keywords.bags.sizes
+            keywords = keywords.where((sizes >= self._min_keywords).repeat(sizes))
+        return Extracted(keywords, cleaned)
+
+    def _with_quoted(
+        self, cleaned: Cleaned, quoted: Mapping[int, str]
+    ) -> tuple[list[str], list[Sequence[str]]]:
+        """Each post's prose and hashtags, followed by those of the post that it quotes."""
+        prose = list(cleaned.texts)
+        hashtags: list[Sequence[str]] = list(cleaned.hashtags)
+        if quoted:
+            theirs = clean(list(quoted.values()), keep_mentions=self._keep_mentions)
+            for post, text, tags in zip(quoted, theirs.texts, theirs.hashtags, strict=True):
+                prose[post] = f"{prose[post]} . {text}"
+                hashtags[post] = (*hashtags[post], *tags)
+        return prose, hashtags
+
+    def _split(self, prose: Sequence[str]) -> Bags:
+        split = self._tokeniser.split(prose)
+        if not self._slang:
+            return split
+        return Bags.of(
+            [word for token in post for word in self._slang.get(token, (token,))]
+            for post in split.each()
+        )
+
+    def _paper_keywords(self, split: Bags) -> list[Sequence[str]]:
+        choose = paper.combined_words if self._mode == "combined" else paper.nouns_and_verbs
+        tag = self._roles.paper_tag
+        return [choose([(token, tag(token)) for token in post]) for post in split.each()]
 
     def _allowed(self, words: Sequence[str]) -> Sequence[str]:
-        return tuple(w for w in words if w not in self._stop_words and len(w) <= _LONGEST_KEYWORD)
+        stop_words = self._roles.stop_words
+        return tuple(w for w in words if w not in stop_words and 0 < len(w) <= LONGEST_KEYWORD)
 
     def _assemble(self, tokens: Bags, whole: Bags, whole_kinds: Array, learn: bool) -> Keywords:
         """`whole` holds each post's ready-made keywords."""
-        traits = self._traits_of(tokens.terms)[tokens.ids]
+        traits = self._roles.traits_of(tokens.terms)[tokens.ids]
         if learn:
-            self.phrases.learn(traits, tokens.starts)
-        lengths = self.phrases.find(traits, tokens.starts)
-        phrases, phrase_ids = self._spell_phrases(tokens, lengths)
+            self._phrases.learn(traits, tokens.starts)
+        lengths = self._phrases.find(traits, tokens.starts)
+        self._add_guessed_words(tokens, traits, lengths)
+        phrases, phrase_ids = _spell_runs(tokens, lengths)
         terms: list[str] = tokens.terms
         whole_ids = whole.ids
         if phrases or whole.terms:
             terms, renumbered = number_terms(tokens.terms + whole.terms + phrases)
             whole_ids = renumbered[len(tokens.terms) + whole.ids]
             renumbered = renumbered[len(tokens.terms) + len(whole.terms) :]
-            renumbered[[phrase in self._stop_words for phrase in phrases]] = -1
+            renumbered[[phrase in self._roles.stop_words for phrase in phrases]] = -1
             phrase_ids = renumbered[phrase_ids]
         room = len(traits) + len(whole_ids) + len(phrase_ids)
         chosen = _Chosen(
@@ -218,73 +220,65 @@ class Extractor:
         _choose_keywords(
             _Tokens(tokens.starts, tokens.ids, traits, lengths, phrase_ids),
             _ReadyMade(whole.starts, whole_ids, whole_kinds),
-            self._min_keywords,
             chosen,
         )
         size = chosen.starts[-1]
         return Keywords(Bags(Terms(terms), chosen.term[:size], chosen.starts), chosen.kind[:size])
 
-    def _spell_phrases(self, tokens: Bags, lengths: Array) -> tuple[list[str], Array]:
-        """The distinct phrases, and which of them each phrase in the posts is."""
-        found = lengths.nonzero()[0]
-        if not len(found):
-            return [], np.empty(0, np.int32)
-        # A run of ids, as bytes, is a key that needs no tuple.
-        raw = tokens.ids.tobytes()
-        size = tokens.ids.itemsize
-        edges = zip(
-            (found * size).tolist(), ((found + lengths[found]) * size).tolist(), strict=True
-        )
-        runs, ids = number_terms([raw[start:end] for start, end in edges])
-        phrases = []
-        for run in runs:
-            parts = [tokens.terms[part] for part in memoryview(run).cast("i")]
-            phrases.append(("" if any(map(_IS_HAN.match, parts)) else " ").join(parts))
-        return phrases, ids
+    def _add_guessed_words(self, tokens: Bags, traits: Array, lengths: Array) -> None:
+        loose_lengths = self._phrases.find_loose(traits, tokens.starts, lengths)
+        runs, run_ids = _spell_runs(tokens, loose_lengths)
+        if runs:
+            is_word = np.array(are_guessed(runs, self._tokeniser.segmenter))
+            words = loose_lengths.nonzero()[0][is_word[run_ids]]
+            lengths[words] = loose_lengths[words]
 
-    def _traits_of(self, tokens: list[str]) -> Array:
-        """Each token's hash, role and shape, packed in one integer."""
-        if len(self._traits) > _REMEMBERED_TOKENS:
-            self._traits = {}
-        known = self._traits
-        traits = np.fromiter(map(known.get, tokens, repeat(-1)), np.int64, len(tokens))
-        new = (traits < 0).nonzero()[0].tolist()
-        traits[new] = [self._describe(tokens[index], known) for index in new]
-        return traits
+    def _without_templates(
+        self, keywords: Keywords, supplied: Supplied, learn_on: Array | None
+    ) -> Keywords:
+        """A caller's tokens are taken as they are, and a much reposted text is no template."""
+        is_exempt = np.zeros(keywords.bags.posts, np.bool_)
+        is_exempt[[*supplied.tokens, *supplied.quoted]] = True
+        # Phrases and hashtags are left out, so that a new phrase does not change the runs.
+        in_runs = (keywords.kinds <= FRAGMENT) & ~is_exempt.repeat(keywords.bags.sizes)
+        words = keywords.bags.where(in_runs)
+        if learn_on is not None:
+            self._templates.learn(words, learn_on)
+        is_template = np.zeros(len(in_runs), np.bool_)
+        is_template[in_runs] = self._templates.find(words)
+        # A phrase comes just before its words, and goes with them.
+        is_template[:-1] |= is_template[1:] & (keywords.kinds[:-1] == PHRASE)
+        return keywords.where(~is_template)
 
-    def _describe(self, token: str, known: dict[str, int]) -> int:
-        chinese = _IS_HAN.match(token) is not None
-        shape = CHARACTER if chinese and len(token) == 1 and token not in self._user_words else 0
-        known[token] = crc32(token.encode()) << TRAIT_BITS | shape | self._role(token, chinese)
-        return known[token]
+    def _parts(self) -> dict[str, Saved]:
+        return {"phrases": self._phrases, "templates": self._templates}
 
-    def _role(self, token: str, chinese: bool) -> int:
-        if token in self._own_stop_words:
-            return BREAK
-        if token in self._user_words:
-            return CONTENT
-        if (token in self._stop_words and len(token) > 1) or token in _NEVER_IN_PHRASES:
-            return BREAK
-        if not chinese:
-            wordlike = 1 < len(token) <= _LONGEST_KEYWORD and token[0].isalnum()
-            return CONTENT if wordlike and not _NOISE.fullmatch(token) else BREAK
-        tag = (self._tokeniser.segmenter.tag(token) or "n")[0]
-        if len(token) > 1:
-            return BREAK if _is_idle(token, tag) else CONTENT
-        if tag in _FUNCTION_TAGS or token in self._stop_words:
-            return JOINER
-        return WEAK if tag in _WEAK_TAGS else CONTENT
+    def state(self) -> State:
+        return state_of(self._parts())
 
-    def _paper_tag(self, token: str) -> str:
-        if token in self._stop_words:
-            return "x"
-        if _IS_HAN.match(token) and token not in self._user_words:
-            return (self._tokeniser.segmenter.tag(token) or "n")[0]
-        return "w" if self._role(token, chinese=False) == CONTENT else "x"
+    def restore(self, state: State) -> None:
+        restore_parts(self._parts(), state)
+
+
+def _spell_runs(tokens: Bags, lengths: Array) -> tuple[list[str], Array]:
+    """The distinct runs that start where `lengths` says, and which of them each one is."""
+    found = lengths.nonzero()[0]
+    if not len(found):
+        return [], np.empty(0, np.int32)
+    # A run of ids, as bytes, is a key that needs no tuple.
+    raw = tokens.ids.tobytes()
+    size = tokens.ids.itemsize
+    edges = zip((found * size).tolist(), ((found + lengths[found]) * size).tolist(), strict=True)
+    runs, ids = number_terms([raw[start:end] for start, end in edges])
+    spellings = []
+    for run in runs:
+        parts = [tokens.terms[part] for part in memoryview(run).cast("i")]
+        spellings.append(("" if any(map(IS_HAN.match, parts)) else " ").join(parts))
+    return spellings, ids
 
 
 @kernel
-def _choose_keywords(tokens: _Tokens, ready_made: _ReadyMade, least: int, chosen: _Chosen) -> None:
+def _choose_keywords(tokens: _Tokens, ready_made: _ReadyMade, chosen: _Chosen) -> None:
     """Write each post's keywords once each: the ready-made ones, then phrases and content words."""
     size = 0
     phrase = 0
@@ -300,10 +294,7 @@ def _choose_keywords(tokens: _Tokens, ready_made: _ReadyMade, least: int, chosen
                 in_hashtag = not in_hashtag
             if tokens.phrase_length[token]:
                 phrase_end = token + tokens.phrase_length[token]
-                # Loose characters spell one word, which takes their place.
-                is_name = True
-                for part in range(token, phrase_end):
-                    is_name = is_name and tokens.traits[part] & CHARACTER != 0
+                is_name = _is_name(tokens.traits[token:phrase_end])
                 if tokens.phrase_term[phrase] >= 0:
                     name_kind = FRAGMENT if in_hashtag else WORD
                     size = _add(
@@ -325,9 +316,17 @@ def _choose_keywords(tokens: _Tokens, ready_made: _ReadyMade, least: int, chosen
                     tokens.term[token],
                     FRAGMENT if in_phrase or in_hashtag else WORD,
                 )
-        start = chosen.starts[post]
-        size = start if size - start < least else min(size, start + MOST_KEYWORDS)
+        size = min(size, chosen.starts[post] + MOST_KEYWORDS)
         chosen.starts[post + 1] = size
+
+
+@helper
+def _is_name(traits: Array) -> bool:
+    """A phrase with no whole content word in it is one word, and takes its characters' place."""
+    for part in traits:  # noqa: SIM110
+        if part & ROLE == CONTENT and not part & CHARACTER:
+            return False
+    return True
 
 
 @helper

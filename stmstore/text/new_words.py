@@ -20,3 +20,6 @@ _LIFE = """
 """
 
 NEW_WORDS = (_PLATFORMS + _PASTIMES + _LIFE).split()
+
+FALSE_WORDS = "部手机 件产品 件物品 位会员 名演员 套节目".split()
+"""Entries of the dictionary that are a measure word and a noun, and would hide the noun."""

@@ -12,12 +12,14 @@ from ..arrays.bags import Array, State
 from ..arrays.compiled import helper, kernel
 from ..arrays.sketch import COUNT, CountSketch, combine, count_of, find, increment
 
-# A token's traits are one integer: its hash, then whether it is one CHARACTER, then its ROLE.
-TRAIT_BITS = 3
+# A token's traits are one integer: its hash, then two flags, then its ROLE.
+TRAIT_BITS = 4
+SURNAME = 0b1000
 CHARACTER = 0b100
 ROLE = 0b011
 BREAK, JOINER, WEAK, CONTENT = 0, 1, 2, 3
-"""A token's role. A JOINER may stand inside a phrase, and a WEAK token also at its ends."""
+"""A token's role. A JOINER may stand inside a phrase. A WEAK token may also end one, as in 庆余年,
+or start one if it is a single character."""
 
 # Extra columns of the sketch: the run's neighbours on each side, hashed into a set of 16 bits.
 _LEFT_NEIGHBOURS, _RIGHT_NEIGHBOURS = 2, 3
@@ -34,6 +36,8 @@ class PhraseConfig(NamedTuple):
     """The same for a run of words."""
     longer_share: float = 0.7
     """A longer run wins if its share is at least this much of the shorter one's."""
+    least_guessed_count: int = 2
+    """Uses of a run of loose characters, before the segmenter is asked whether it is a word."""
 
 
 class PhraseBook:
@@ -51,6 +55,12 @@ class PhraseBook:
         """The length of the phrase that starts at each token, or 0."""
         lengths = np.zeros(len(traits), np.int8)
         _find_phrases(self._runs.table, traits, starts, self.config, lengths)
+        return lengths
+
+    def find_loose(self, traits: Array, starts: Array, phrase_lengths: Array) -> Array:
+        """The same for the runs of characters outside any phrase that may be a word."""
+        lengths = np.zeros(len(traits), np.int8)
+        _find_loose_runs(self._runs.table, traits, starts, phrase_lengths, self.config, lengths)
         return lengths
 
     def state(self) -> State:
@@ -71,6 +81,12 @@ def _neighbour_bit(traits: Array, position: int, step: int, first: int, end: int
 
 
 @helper
+def _may_start(traits: int) -> bool:
+    """一只 and 10 must not, or 一只猫 would take the place of 猫."""
+    return traits & ROLE == CONTENT or (traits & ROLE == WEAK and traits & CHARACTER != 0)
+
+
+@helper
 def _has_three(neighbours: int) -> bool:
     without_lowest = neighbours & (neighbours - 1)
     return without_lowest & (without_lowest - 1) != 0
@@ -85,7 +101,8 @@ def _count_runs(table: Array, traits: Array, starts: Array, longest: int) -> Non
             if traits[start] & ROLE < WEAK:
                 continue
             key = 0
-            for last in range(start, min(end, start + longest)):
+            tokens = longest if _may_start(traits[start]) else 1
+            for last in range(start, min(end, start + tokens)):
                 if traits[last] & ROLE == BREAK:
                     break
                 key = combine(key, traits[last])
@@ -113,7 +130,7 @@ def _find_phrases(
         previous_end = 0
         previous_share = 0.0
         for start in range(starts[post], end - 1):
-            if traits[start] & ROLE < WEAK or traits[start + 1] & ROLE == BREAK:
+            if not _may_start(traits[start]) or traits[start + 1] & ROLE == BREAK:
                 continue
             length, share = _best_run(table, traits, start, end, config)
             if length == 0:
@@ -162,3 +179,33 @@ def _best_run(
             length = last - start + 1
             best_share = share
     return length, best_share
+
+
+@kernel
+def _find_loose_runs(
+    table: Array,
+    traits: Array,
+    starts: Array,
+    phrase_lengths: Array,
+    config: PhraseConfig,
+    lengths: Array,
+) -> None:
+    """Fill `lengths` (tokens,) with the whole runs that have recurred, or look like a full name."""
+    token = 0
+    # Each post ends with a pause, so no run spans two.
+    while token < starts[-1]:
+        start = token
+        key = 0
+        has_content = False
+        while traits[token] & CHARACTER and traits[token] & ROLE >= WEAK:
+            if phrase_lengths[token]:
+                break
+            key = combine(key, traits[token])
+            has_content = has_content or traits[token] & ROLE == CONTENT
+            token += 1
+        length = token - start
+        if has_content and 2 <= length <= config.longest:
+            is_full_name = length == 3 and traits[start] & SURNAME != 0
+            if is_full_name or count_of(table, key) >= config.least_guessed_count:
+                lengths[start] = length
+        token += max(phrase_lengths[token], 1)

@@ -5,12 +5,14 @@ import warnings
 from functools import lru_cache
 from typing import Any, Protocol
 
-from .new_words import NEW_WORDS
+from .new_words import FALSE_WORDS, NEW_WORDS
 
 # High enough that a user's word beats any split of it.
 _USER_WORD_FREQUENCY = 1_000_000
 # Low enough that 手游 stays out of 选手游泳.
 _NEW_WORD_FREQUENCY = 300
+# A word that is never seen loses to any split of it.
+_FALSE_WORD_FREQUENCY = 0
 _NOUN_TAG = "nz"
 
 Additions = dict[str, int]
@@ -29,6 +31,9 @@ class Segmenter(Protocol):
     def cut(self, text: str) -> list[str]:
         """Split text by the dictionary alone: jieba's guessed words make for worse topics."""
 
+    def guess(self, text: str) -> list[str]:
+        """Split text, and let jieba's hidden Markov model join the characters left over."""
+
     def tag(self, word: str) -> str | None:
         """The word's part of speech, or None when the dictionary lacks it."""
 
@@ -43,6 +48,10 @@ class RustJieba:
 
     def cut(self, text: str) -> list[str]:
         words: list[str] = self._jieba.cut(text, False)
+        return words
+
+    def guess(self, text: str) -> list[str]:
+        words: list[str] = self._jieba.cut(text, True)
         return words
 
     def tag(self, word: str) -> str | None:
@@ -65,11 +74,18 @@ class PythonJieba:
                 word: tag for word, _, tag in map(str.split, map(bytes.decode, dictionary))
             }
         for word, frequency in additions.items():
-            self._jieba.add_word(word, frequency)
+            # For a frequency of 0, add_word would change every tokenizer in the process.
+            if frequency:
+                self._jieba.add_word(word, frequency)
+            else:
+                self._jieba.FREQ[word] = 0
             self._tags[word] = _NOUN_TAG
 
     def cut(self, text: str) -> list[str]:
         return list(self._jieba.cut(text, HMM=False))
+
+    def guess(self, text: str) -> list[str]:
+        return list(self._jieba.cut(text, HMM=True))
 
     def tag(self, word: str) -> str | None:
         return self._tags.get(word)
@@ -78,7 +94,7 @@ class PythonJieba:
 @lru_cache(maxsize=3)
 def load_segmenter(name: str, user_words: tuple[str, ...]) -> Segmenter:
     """A segmenter never changes once built, so equal requests can share one."""
-    additions = dict.fromkeys(NEW_WORDS, _NEW_WORD_FREQUENCY) | dict.fromkeys(
-        user_words, _USER_WORD_FREQUENCY
-    )
+    additions = dict.fromkeys(FALSE_WORDS, _FALSE_WORD_FREQUENCY)
+    additions |= dict.fromkeys(NEW_WORDS, _NEW_WORD_FREQUENCY)
+    additions |= dict.fromkeys(user_words, _USER_WORD_FREQUENCY)
     return PythonJieba(additions) if name == "jieba" else RustJieba(additions)

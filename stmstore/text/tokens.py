@@ -13,11 +13,14 @@ from .segmenters import Segmenter, load_segmenter
 END_OF_POST = "\x01"
 _SET_ASIDE = "\x02"
 
-# Marks that \w lacks: combining accents, and the vowel signs of Indic scripts and Thai.
-_LETTER = rf"[^\W_{HAN}]"
-_MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
-_WORD = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|\+\+)*"
-_ASCII_WORD = r"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|\+\+)*"
+# Japanese has no spaces, but it writes grammar in hiragana, so that parts its other words.
+_LETTER = rf"[^\W_{HAN}\u3041-\u309f]"
+# Marks that \w lacks: combining accents, and the vowel signs of Hebrew, Arabic, Indic and Thai.
+_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
+# The ends of C++, C# and F#.
+_SIGNS = r"\+\+|#(?<=[cf]#)(?<![a-z0-9#][cf]#)"
+_WORD = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|{_SIGNS})*"
+_ASCII_WORD = rf"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|{_SIGNS})*"
 # Kept as tokens, so that no phrase spans them.
 _PAUSE = f"[.,:;!?#&()|/{END_OF_POST}]"
 _ALL_HAN = re.compile(f"[{HAN}]+")
