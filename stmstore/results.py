@@ -9,7 +9,7 @@ from .errors import MissingExtraError
 
 Row = TypeVar("Row", bound=Sequence[Any])
 OnProgress = Callable[[str, int, int | None], None]
-"""Told the stage ("reading" or "labelling"), the posts done, and their total if it is known."""
+"""Told the stage ("reading", "encoding" or "labelling"), the posts done, and any known total."""
 
 _ROWS_SHOWN = 50
 
@@ -141,6 +141,8 @@ class Status:
     """The rows of the `rejections` view."""
     erasing: bool
     """Whether a `forget` has yet to clear the files."""
+    no_topic: int
+    """Those of the `labelled` posts in which the model found no subject."""
 
 
 @dataclass

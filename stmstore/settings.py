@@ -13,6 +13,8 @@ from .days import zone_named
 from .errors import SettingsError
 
 RELATIONS = ("hashtag", "mention", "reply", "link", "follow")
+ENCODER_OBJECT = "<object>"
+"""What the settings keep in place of an encoder that has no name."""
 _MOST_WORDS = 1_000_000
 _LONGEST_WORD = 100
 _PAPER = {"segmenter": "jieba", "keywords": "combined", "window": 10_000}
@@ -104,6 +106,16 @@ def _relations(value: Any) -> dict[str, float]:
     raise ValueError(f"some of {', '.join(RELATIONS)}, each with an optional weight up to 1000")
 
 
+def _encoder(value: Any) -> str:
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isdir(value)):
+        return str(Path(value).expanduser().absolute())
+    if isinstance(value, str) and value.strip():
+        return value.strip()
+    if isinstance(value, str) or not callable(getattr(value, "encode", None)):
+        raise ValueError("a sentence-transformers model's name or folder, or have `encode`")
+    return ENCODER_OBJECT
+
+
 def _setting(default: Any, check: Check, meaning: str, *, fixed: bool = False) -> Any:
     notes = {"check": check, "meaning": meaning, "fixed": fixed}
     return field(default_factory=lambda: default, metadata=notes)
@@ -162,6 +174,9 @@ class Settings:
     max_backlog: int = _setting(
         1_000_000, whole(1, 10**9), "submit refuses posts past this many pending."
     )
+    encoder: str | None = _setting(
+        None, _encoder, "A sentence-transformers model's name or folder, for small files."
+    )
 
     @classmethod
     def create(cls, given: Mapping[str, Any]) -> "Settings":
@@ -171,6 +186,8 @@ class Settings:
             raise SettingsError(
                 "preset 'paper' belongs to model 'joint'; drop one of the two settings"
             )
+        if settings.preset and settings.encoder:
+            raise SettingsError("preset 'paper' takes no encoder; drop one of the two settings")
         return settings
 
     def changed(self, given: Mapping[str, Any]) -> "Settings":
@@ -182,6 +199,10 @@ class Settings:
                     f"{setting.name} is fixed at {kept!r} in this store and cannot become "
                     f"{checked[setting.name]!r}; leave it out, or create a new store"
                 )
+        if "encoder" in checked and not self.encoder:
+            raise SettingsError("an encoder is chosen when a store is created; create a new store")
+        if checked.get("encoder") == ENCODER_OBJECT:
+            del checked["encoder"]
         return replace(self, **checked)
 
     @property

@@ -11,6 +11,7 @@ from . import arguments
 from .days import day_number
 from .errors import SettingsError, StorageError, StoreError
 from .ingest import opening
+from .ingest.encoding import StoreEncoder
 from .ingest.writer import Writer
 from .inputs.posts import IngestReport
 from .results import (
@@ -25,7 +26,7 @@ from .results import (
     Tag,
     Topic,
 )
-from .settings import Settings, validate
+from .settings import ENCODER_OBJECT, Settings, validate
 from .storage import clock, folder, inbox, meta, tags, topics, user_sql, users
 from .storage.database import Database
 from .storage.status import status
@@ -51,10 +52,13 @@ class Store:
     Methods import what they need, so that a question in SQL never waits for Numba.
     """
 
-    def __init__(self, database: Database, writer: Writer | None, cleanup: ExitStack) -> None:
+    def __init__(
+        self, database: Database, writer: Writer | None, encoder: StoreEncoder, cleanup: ExitStack
+    ) -> None:
         self.path = database.folder
         self._database = database
         self._writer = writer
+        self._encoder = encoder
         self._cleanup = cleanup
         self._followers: list[Follower] = []
         self._read_only_model: ReadOnlyModel | None = None
@@ -70,11 +74,15 @@ class Store:
         """
         given = validate(settings)
         home = Path(path).expanduser().absolute()
+        encoder = given.get("encoder")
+        if encoder == ENCODER_OBJECT:
+            encoder = settings["encoder"]
         with ExitStack() as cleanup:
             if readonly:
-                return cls(opening.open_for_reading(home, given, cleanup), None, cleanup.pop_all())
-            writer = opening.open_for_writing(home, given, cleanup)
-            return cls(writer.database, writer, cleanup.pop_all())
+                database, store_encoder = opening.open_for_reading(home, given, encoder, cleanup)
+                return cls(database, None, store_encoder, cleanup.pop_all())
+            writer = opening.open_for_writing(home, given, encoder, cleanup)
+            return cls(writer.database, writer, writer.encoder, cleanup.pop_all())
 
     def close(self) -> None:
         """Stop following, write a checkpoint, and let another writer in."""
@@ -126,8 +134,8 @@ class Store:
         Args:
             posts: An iterable of `Post`s, mappings, strings or token lists; one of those alone; a
                 data frame; or a file's `Path`.
-            on_progress: Called with the stage ("reading" or "labelling"), the posts done, and
-                their total if it is known.
+            on_progress: Called with the stage ("reading", "encoding" or "labelling"), the posts
+                done, and their total if it is known.
         """
         return self._require_writer().ingest(posts, on_progress)
 
@@ -183,7 +191,7 @@ class Store:
 
         posts = arguments.posts_to_infer(texts, users)
         models = self._models()
-        return infer(models.load_engine(), models.lock, posts)
+        return infer(models.load_engine(), models.lock, posts, self._encoder.encode)
 
     def suggest_hashtags(
         self, text: str, *, user: str | int | None = None, limit: int = 5

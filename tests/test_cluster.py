@@ -12,7 +12,7 @@ from helpers import POSTS, cli, json_lines
 def test_a_worker_dies_and_the_output_still_equals_infer(filled_path, tmp_path):
     archive, output = list(synthetic.stream(12_000, seed=5)), tmp_path / "out"
     with Store.open(filled_path, readonly=True) as store:
-        expected = store.infer([post.text for post in archive])
+        expected = store.infer(archive)
         columns = {
             view: store.sql(f"SELECT * FROM {view} LIMIT 1").columns
             for view in ("posts", "post_topics", "user_tag_history")

@@ -68,9 +68,9 @@ def test_every_post_gets_a_topic_and_a_mixture_of_at_most_one(build):
 def test_infer_changes_nothing(build):
     model, asked = fitted(build(), turn(0)), turn(4)
     before = plain(model.state()), model.digest()
-    first = model.infer(asked.words, asked.users, must_label=True)
+    first = model.infer(asked.words, asked.users)
     model.mixtures(asked.words, asked.users)
-    assert plain(model.infer(asked.words, asked.users, must_label=True)) == plain(first)
+    assert plain(model.infer(asked.words, asked.users)) == plain(first)
     assert (plain(model.state()), model.digest()) == before
 
 

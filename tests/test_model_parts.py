@@ -99,7 +99,8 @@ def test_the_tracker_starts_a_topic_for_an_event_and_retires_it():
     assert born not in known
     retired = []
     for day in range(1, 9):
-        retired += learn(model, batch_of(planted("ab", 400, seed=day), 10 * day)).retired_ids
+        changes = learn(model, batch_of(planted("ab", 400, seed=day), 10 * day)).changes
+        retired += [change.topic_id for change in changes]
     assert retired == [born]
 
 

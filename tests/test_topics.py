@@ -82,6 +82,8 @@ def test_late_posts_are_no_event_and_land_on_their_own_day(tmp_path):
         store.ingest(planted(["old"], 60, day="2020-03-01"))
         assert not store.rising()
         assert len(store.topics()) == 5
+        assert set(column(store, "SELECT status FROM posts WHERE day < '2021'")) == {"no_topic"}
+        store.ingest(planted(STEADY, 60, first=5000, day="2020-03-01"))
         assert column(store, "SELECT sum(posts) FROM topic_days WHERE day = '2020-03-01'") == [60]
 
 

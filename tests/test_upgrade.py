@@ -40,7 +40,7 @@ def test_it_opens_whole_and_continues(old, readonly):
             tuple(pytest.approx(c, rel=1e-13, abs=0) if type(c) is float else c for c in row)
             for row in rows
         ]
-        assert views[view] == close
+        assert [row[: len(rows[0])] for row in views[view]] == close
     with Store.open(old) as store:
         (topic,) = column(
             store,

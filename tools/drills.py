@@ -124,7 +124,10 @@ class Drill:
             "user_tag_history",
             "user_links",
         ):
-            assert list(map(list, views[view])) == frozen[view], f"the upgrade changed {view}"
+            columns = len(frozen[view][0])
+            assert [list(row[:columns]) for row in views[view]] == frozen[view], (
+                f"the upgrade changed {view}"
+            )
         with Store.open(self.store) as store:
             assert_ids_keep_meaning(store)
             assert store.check().problems == []
@@ -146,7 +149,9 @@ class Drill:
         assert Counter(row[0] for row in views["posts"]) == Counter(
             {post.id for post in kept} | extra
         )
-        history = len(POSTS if operation == "prune" else kept) + len(extra)
+        counted = self.unbroken if operation == "prune" else views
+        history = sum(row["status"] == "labelled" for row in counted["posts"])
+        assert {row["status"] for row in views["posts"]} <= {"labelled", "no_topic"}
         assert sum(row["posts"] for row in views["topics"]) == history, (
             "a post counts twice, or not at all"
         )

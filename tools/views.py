@@ -1,8 +1,8 @@
 """What a store's public views hold, in a form that two stores can be compared by."""
 
 VIEWS = (
-    "posts post_topics topics topic_words topic_days user_tag_history user_tags user_topics "
-    "user_links user_influences"
+    "posts post_topics topics topic_words topic_days topic_changes user_tag_history user_tags "
+    "user_topics user_links user_influences"
 ).split()
 
 

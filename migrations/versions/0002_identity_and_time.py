@@ -57,6 +57,54 @@ STATEMENTS = [
     )""",
     """CREATE VIEW rejections AS
     SELECT source, place, reason, record FROM rejection WHERE reason IS NOT NULL""",
+    "INSERT INTO status VALUES (4, 0)",
+    "DROP VIEW posts",
+    """CREATE VIEW posts AS
+    SELECT post_id, user_id, posted_at, day, text, keywords,
+        CASE state WHEN 0 THEN 'pending' WHEN 1 THEN 'labelled' WHEN 2 THEN 'no_keywords'
+            WHEN 4 THEN 'no_topic' ELSE 'failed' END AS status,
+        topic AS topic_id, (nullif(share1, 0) & 16383) / 10000.0 AS probability,
+        json_extract(extra, '$.quoted') AS quoted
+    FROM post""",
+    "CREATE TABLE encoding (post INTEGER PRIMARY KEY, vector BLOB NOT NULL)",
+    "ALTER TABLE topic ADD COLUMN early_words TEXT",
+    """CREATE TABLE topic_change (
+        id INTEGER PRIMARY KEY,
+        topic INTEGER NOT NULL, kind TEXT NOT NULL, other_topic INTEGER, changed_at TEXT
+    )""",
+    """INSERT INTO topic_change (topic, kind, changed_at)
+    SELECT topic_id, 'birth', first_at FROM topics
+    UNION ALL SELECT topic_id, 'retirement', last_at FROM topics WHERE retired
+    ORDER BY 3, 2, 1""",
+    """CREATE VIEW topic_changes AS
+    SELECT topic AS topic_id, kind, other_topic AS other_topic_id, changed_at FROM topic_change""",
+    # A post with no topic now has tags, under topic 0.
+    "DROP VIEW user_tag_history",
+    # A Julian day and a cast spare each row the parsing of 'unixepoch' and the printing in round().
+    # The groups' first key is one number, which settles most comparisons of the sort.
+    """CREATE VIEW user_tag_history AS
+    SELECT user_id, date(day + 2440587.5) AS day, tag, nullif(topic, 0) AS topic_id,
+        CAST(sum(root * root) / 1.6769025 + 0.5 AS INTEGER) / 1e7 AS weight, count(*) AS posts
+    FROM (
+        SELECT user_id, day, topic, (weights >> (12 * n - 12)) & 4095 AS root,
+            CASE n WHEN 1 THEN tag1 WHEN 2 THEN tag2 WHEN 3 THEN tag3 WHEN 4 THEN tag4 ELSE tag5 END
+            AS tag
+        FROM interest CROSS JOIN place
+    ) AS used
+    WHERE root > 0
+    GROUP BY used.day * 4294967296 + topic, tag, user_id""",
+    "DROP VIEW user_topics",
+    """CREATE VIEW user_topics AS
+    SELECT user_id, topic AS topic_id, weight / sum(weight) OVER (PARTITION BY user_id) AS share
+    FROM (
+        SELECT user_id, topic, sum(factor) AS weight FROM faded_interest
+        WHERE topic > 0
+            AND NOT EXISTS (SELECT 1 FROM profile WHERE profile.user_id = faded_interest.user_id)
+        GROUP BY user_id, topic
+        UNION ALL
+        SELECT user_id, CAST(entry.key AS INTEGER), entry.value
+        FROM profile, json_each(topics) AS entry
+    )""",
     # The model's arrays have changed, so it is rebuilt from the posts when it is next needed.
     "DELETE FROM checkpoint",
     """UPDATE meta SET value = json_set(

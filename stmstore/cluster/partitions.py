@@ -57,7 +57,8 @@ def _label(engine: Engine, tagger: Any, posts: Sequence[Checked]) -> dict[str, A
     shares = labels.probabilities.astype(np.float64).round(4)
     unlabelled = topics[:, 0] == 0
     post, rank = topics.nonzero()
-    tagged, tag_rank = np.where(unlabelled[:, None], 0, tags.weights).nonzero()
+    tagged, tag_rank = tags.weights.nonzero()
+    no_label = np.where(keywords.sizes > 0, "no_topic", "no_keywords")
     return {
         "posts": pyarrow.table(
             {
@@ -67,9 +68,12 @@ def _label(engine: Engine, tagger: Any, posts: Sequence[Checked]) -> dict[str, A
                 "day": days,
                 "text": texts,
                 "keywords": [orjson.dumps(words).decode() for words in keywords.lists()],
-                "status": np.where(unlabelled, "no_keywords", "labelled").tolist(),
+                "status": np.where(unlabelled, no_label, "labelled").tolist(),
                 "topic_id": pyarrow.array(topics[:, 0], mask=unlabelled),
                 "probability": pyarrow.array(shares[:, 0], mask=unlabelled),
+                "quoted": pyarrow.array(
+                    [extra and extra.get("quoted") for extra in rows.extras], pyarrow.string()
+                ),
             }
         ),
         "post_topics": pyarrow.table(
@@ -85,7 +89,7 @@ def _label(engine: Engine, tagger: Any, posts: Sequence[Checked]) -> dict[str, A
                 "user_id": users.take(tagged),
                 "day": days.take(tagged),
                 "tag": pyarrow.array(tags.terms, pyarrow.string()).take(tags.ids[tagged, tag_rank]),
-                "topic_id": topics[tagged, 0],
+                "topic_id": pyarrow.array(topics[tagged, 0], mask=unlabelled[tagged]),
                 "weight": tags.weights[tagged, tag_rank].astype(np.float64),
                 "posts": np.ones(len(tagged), np.int64),
             }

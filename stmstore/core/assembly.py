@@ -1,4 +1,4 @@
-"""The one place that chooses a model's parts from a store's settings."""
+"""Choose a model's parts from a store's settings, and join them up."""
 
 from typing import NamedTuple, TypeVar
 
@@ -6,12 +6,14 @@ from ..models.counts import TopicCounts
 from ..models.labellers.base import Labeller
 from ..models.labellers.paper import DecisionConfig, PaperLabeller
 from ..models.labellers.word_votes import LabelConfig, WordVoteLabeller
-from ..models.online import OnlineTopicModel, RefitConfig
+from ..models.online import OnlineTopicModel
 from ..models.randomness import RandomState
+from ..models.refitting import RefitConfig, Refitter
 from ..models.samplers.base import Sampler
 from ..models.samplers.joint import JointConfig, JointSampler, SizeCap
 from ..models.samplers.paper import PaperConfig, PaperSampler
 from ..models.samplers.user_graph import UserGraphSampler
+from ..models.semantics import SemanticConfig, Semantics
 from ..models.slots import TopicSlots
 from ..models.spam import SpamConfig, SpamFilter
 from ..models.sweeps import SweepConfig, SweepPlanner
@@ -31,8 +33,10 @@ _PAPER_BITERMS_PER_POST = 10
 
 
 class Features(NamedTuple):
-    """What stmstore adds to the published models. Each can be switched off alone."""
+    """What stmstore adds to the published models. Code can switch each off; no setting does."""
 
+    word_vectors: bool = True
+    fewer_topics_when_small: bool = True
     topic_tracker: bool = True
     spam_filter: bool = True
     size_cap: bool = True
@@ -60,6 +64,10 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
         )
     counts = TopicCounts(window, slots, extras=[graph] if graph else [])
 
+    semantics = None
+    if features.word_vectors:
+        semantics = Semantics(SemanticConfig(), window, slots, random)
+
     sampler: Sampler
     labeller: Labeller
     label_config = LabelConfig() if features.recency else LabelConfig(recency_weight=0.0)
@@ -70,12 +78,14 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
         labeller = PaperLabeller(DecisionConfig(paper.alpha, paper.beta), window, slots, counts)
     elif graph:
         sampler = UserGraphSampler(graph, window, slots, counts, random)
-        labeller = WordVoteLabeller(label_config, window, slots, counts, graph.author_prior)
+        labeller = WordVoteLabeller(
+            label_config, window, slots, counts, semantics, graph.author_prior
+        )
     else:
         size_cap = SizeCap() if features.size_cap else None
         joint = JointConfig(settings.alpha, settings.beta, size_cap=size_cap)
         sampler = JointSampler(joint, window, slots, counts, random)
-        labeller = WordVoteLabeller(label_config, window, slots, counts)
+        labeller = WordVoteLabeller(label_config, window, slots, counts, semantics)
 
     sweep_config = SweepConfig(effort=settings.effort)
     if not features.closing_sweep:
@@ -84,7 +94,22 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
     top_words = TopWords(words_config, window, counts)
     tracker = None
     if features.topic_tracker:
-        tracker = TopicTracker(TrackerConfig(), window, slots, counts, top_words, random)
+        tracker = TopicTracker(TrackerConfig(), window, slots, counts, top_words, semantics, random)
+
+    planner = SweepPlanner(sweep_config, window, sampler)
+    refitter = Refitter(
+        RefitConfig(fewer_when_small=features.fewer_topics_when_small),
+        window,
+        slots,
+        counts,
+        random,
+        sampler,
+        planner,
+        labeller,
+        top_words,
+        semantics,
+        tracker,
+    )
 
     return OnlineTopicModel(
         window_size=settings.window,
@@ -93,10 +118,11 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
         counts=counts,
         random=random,
         sampler=sampler,
-        planner=SweepPlanner(sweep_config, window, sampler),
+        planner=planner,
         labeller=labeller,
         top_words=top_words,
-        refit_config=RefitConfig(),
+        refitter=refitter,
+        semantics=semantics,
         tracker=tracker,
         spam_filter=SpamFilter(SpamConfig(), window, random) if features.spam_filter else None,
         user_graph=graph,

@@ -1,30 +1,38 @@
 """Ask an engine about texts. Nothing is learned."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..arrays.bags import Array
 from ..inputs.posts import Checked
 from ..models import hashtags
-from ..models.batch import Labels, WordWeights
+from ..models.batch import Labels
+from ..models.changes import WordWeights
 from ..models.online import OnlineTopicModel
 from ..results import Inference, Results, Suggestion
 from .engine import Engine
 from .learning import ModelLock
 from .posts import PostColumns
 
+Encode = Callable[[PostColumns], Array | None]
+"""Gives the posts' encodings, or None if there is no encoder."""
+
 # Few enough that a writer does not wait long for the lock.
 _POSTS_AT_A_TIME = 4000
 _SHOWN_WORDS = 10
 
 
-def infer(engine: Engine, lock: ModelLock, posts: Sequence[Checked]) -> Results[Inference]:
+def infer(
+    engine: Engine, lock: ModelLock, posts: Sequence[Checked], encode: Encode
+) -> Results[Inference]:
     results: Results[Inference] = Results(Inference._fields)
     for start in range(0, len(posts), _POSTS_AT_A_TIME):
         columns = PostColumns.of(posts[start : start + _POSTS_AT_A_TIME])
         keywords = engine.text.keywords(columns)
+        encodings = encode(columns)
         with lock:
-            labels = engine.model.infer(keywords.for_models(), columns.users)
+            labels = engine.model.infer(keywords.for_models(), columns.users, encodings)
             top_words = top_words_of(engine.model, labels)
         shown = {
             topic: [word for word, _ in words[:_SHOWN_WORDS]] for topic, words in top_words.items()

@@ -124,7 +124,7 @@ def _finish(planned: PlannedBatch, begun: _Begun, sampled: SampledBatch | None) 
     unlearned_labels = None
     if len(begun.unlearned):
         batch = planned.tokenized.for_model(begun.unlearned)
-        unlearned_labels = model.infer(batch.words, batch.users, must_label=True)
+        unlearned_labels = model.infer(batch.words, batch.users, batch.encodings)
     return LearnedBatch(
         planned=planned,
         learned=begun.learned,

@@ -41,6 +41,11 @@ class PostColumns(NamedTuple):
     def join(cls, parts: Sequence["PostColumns"]) -> "PostColumns":
         return cls._make(list(chain(*columns)) for columns in zip(*parts, strict=True))
 
+    def texts_with_quotes(self) -> list[str]:
+        quotes = (extra.get("quoted") if extra else None for extra in self.extras)
+        pairs = zip(self.texts, quotes, strict=True)
+        return [f"{text} {quoted}" if quoted else text for text, quoted in pairs]
+
     def take(self, positions: Sequence[int]) -> "PostColumns":
         return PostColumns._make([column[position] for position in positions] for column in self)
 

@@ -20,6 +20,8 @@ class TrainingSchedule(NamedTuple):
     young_posts: int = YOUNG_POSTS
     batch_posts: int = 4000
     """Enough that a batch's fixed costs vanish, and few enough that the threads overlap."""
+    fit_posts: int = 200_000
+    """The most that a young model takes at once, which bounds the memory of a large window."""
     refit_growth: float = 1.25
     """A young model refits after growing by this factor, so all refits cost five of the last."""
 
@@ -38,9 +40,13 @@ class TrainingSchedule(NamedTuple):
         return self.young_posts > 0 and not growth.mature
 
     def batch_size(self, growth: Growth) -> int:
-        """A batch replaces at most a quarter of the window. A young model takes all that fit."""
+        """A batch replaces at most a quarter of the window.
+
+        A young model takes all that fit, so that a file's topics are found with hindsight.
+        """
         size = min(self.batch_posts, max(self.window // 4, 1))
-        return max(size, self._maturity - growth.seen) if self.is_young(growth) else size
+        room = min(self.window, self.fit_posts) - growth.seen
+        return max(size, room) if self.is_young(growth) else size
 
     def needs_refit(self, growth: Growth, arriving: int) -> bool:
         due_at = min(self._maturity, self.refit_growth * growth.seen_at_refit)

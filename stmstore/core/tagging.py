@@ -8,7 +8,8 @@ import numpy as np
 from ..arrays.bags import Array, Bags, spans
 from ..inputs.posts import Dating
 from ..interests.tagger import Authors, Tagger, Tags, topic_word_tags
-from ..models.batch import TOPICS_PER_POST, Edge, Labels, WordWeights
+from ..models.batch import TOPICS_PER_POST, Edge, Labels
+from ..models.changes import WordWeights
 from ..models.clock import NEVER
 from ..text.keywords import Keywords
 from .engine import Engine
@@ -40,7 +41,7 @@ def tag(batch: LearnedBatch) -> TaggedBatch:
     if result:
         _fill(labels, tokenized.keywords, batch.learned, result.labels)
         novelty[batch.learned] = result.novelty
-        has_new_label[batch.learned] = result.labels.topic_ids[:, 0] > 0
+        has_new_label[batch.learned] = ~result.keeps_label
     if batch.unlearned_labels:
         _fill(labels, tokenized.keywords, batch.unlearned, batch.unlearned_labels)
 

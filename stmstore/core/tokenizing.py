@@ -26,6 +26,8 @@ class TokenizedBatch(NamedTuple):
     keywords: Keywords
     hashtags: Bags
     edges: list[Edge]
+    encodings: Array | None = None
+    """(posts, dimensions), if the store has an encoder."""
 
     @classmethod
     def join(cls, parts: Sequence["TokenizedBatch"]) -> "TokenizedBatch":
@@ -36,11 +38,13 @@ class TokenizedBatch(NamedTuple):
         for part in parts:
             edges += [(edge[0] + earlier_posts, *edge[1:]) for edge in part.edges]
             earlier_posts += part.size
+        encodings = [part.encodings for part in parts if part.encodings is not None]
         return cls(
             PostColumns.join([part.posts for part in parts]),
             Keywords.join([part.keywords for part in parts]),
             Bags.join([part.hashtags for part in parts]),
             edges,
+            np.vstack(encodings) if encodings else None,
         )
 
     @property
@@ -53,9 +57,16 @@ class TokenizedBatch(NamedTuple):
 
     def for_model(self, positions: Array) -> Batch:
         on_clock = np.array(self.posts.datings, np.int8) <= Dating.ARRIVAL
-        words = self.keywords.for_models()
+        keywords = self.keywords.where(self.keywords.seen_by_models())
         batch = Batch(
-            words, self.posts.users, day_numbers(self.posts), on_clock, self.hashtags, self.edges
+            words=keywords.bags,
+            is_noun=keywords.is_noun,
+            users=self.posts.users,
+            days=day_numbers(self.posts),
+            on_clock=on_clock,
+            hashtags=self.hashtags,
+            edges=self.edges,
+            encodings=self.encodings,
         )
         return batch.take(positions)
 

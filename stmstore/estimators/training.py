@@ -15,7 +15,7 @@ from ..inputs.posts import Checked
 from ..limits import YOUNG_POSTS
 from ..models.batch import Fit, UserEdge, WarmStart
 from ..settings import Settings
-from ..text.keywords import WORD, Keywords
+from ..text.keywords import Keywords
 
 # A caller of `fit` has all the posts in hand, and would rather wait than stream them.
 _YOUNG_POSTS = 4 * YOUNG_POSTS
@@ -48,10 +48,7 @@ class Training:
                 PostColumns.of(posts[done:end]), UsersOfPosts(posts[done:end])
             )
             if tokens is not None:
-                words = Bags.of(tokens[done:end])
-                batch = batch._replace(
-                    keywords=Keywords(words, np.full(len(words.ids), WORD, np.int8))
-                )
+                batch = batch._replace(keywords=Keywords.of_words(Bags.of(tokens[done:end])))
             self._learn_batch(batch, follows)
             done = end
 
@@ -75,9 +72,8 @@ class Training:
         before = self.engine.model
         ids = before.slots.ids
         # A young model has dropped no post, so its window has the topics of all but the last batch.
-        start = WarmStart(
-            Fit.REFIT, before.window.posts.topic_id, ids[ids > 0].tolist(), before.slots.next_id
-        )
+        topic_ids = np.append(ids, 0)[before.window.posts.home_slot]
+        start = WarmStart(Fit.REFIT, topic_ids, ids[ids > 0].tolist(), before.slots.next_id)
         self.engine.model = build_model(self.engine.settings, NO_FEATURES)
         learn_one(
             PlannedBatch(

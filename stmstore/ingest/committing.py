@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 from ..core.engine import Engine
 from ..core.learning import LearnedBatch
+from ..core.posts import PostColumns
 from ..core.schedule import Growth, TrainingSchedule
 from ..core.tagging import TaggedBatch, tag
+from ..inputs.posts import Dating
 from ..models.batch import Fit
+from ..models.changes import ChangeKind, TopicChange
 from ..storage import checkpoints, labels, log, topics, users
 from ..storage.database import Database, Transaction
 
@@ -54,12 +57,26 @@ def _save_rows(tx: Transaction, batch: LearnedBatch, tagged: TaggedBatch) -> Non
     start, result = batch.planned.warm_start, batch.result
     if not (start and start.fit is Fit.RESTORE):
         labels.save_labels(tx, tagged)
+    now = _latest_time(tagged.posts)
     if result:
         topics.save_words(tx, result.top_words)
-        topics.retire(tx, result.retired_ids)
+        topics.save_early_words(tx, result.early_words)
+        topics.record_births(tx, result.born_ids, now)
+        topics.retire(tx, result.changes, now)
         users.save_profiles(tx, result.profiles)
     elif start:
-        topics.retire(tx, start.live_ids)
+        changes = [TopicChange(topic_id, ChangeKind.RETIREMENT) for topic_id in start.live_ids]
+        topics.retire(tx, changes, now)
+
+
+def _latest_time(posts: PostColumns) -> str | None:
+    """Of the posts that move the stream's clock, if any does."""
+    on_clock = (
+        at
+        for at, dating in zip(posts.times, posts.datings, strict=True)
+        if dating <= Dating.ARRIVAL
+    )
+    return max(on_clock, default=None) or max(posts.times, default=None)
 
 
 def _save_in_log(tx: Transaction, batch: LearnedBatch, number: int, arrived: list[int]) -> None:

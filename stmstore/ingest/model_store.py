@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 from ..core.engine import Engine
 from ..core.learning import learn_one
-from ..core.schedule import TrainingSchedule
 from ..models.batch import Fit
 from ..settings import Settings
-from ..storage import checkpoints, log, meta
+from ..storage import checkpoints, log, meta, topics
 from ..storage.database import Database, Transaction
 from . import recovery
 from .committing import CommittedBatch, commit
@@ -70,8 +69,8 @@ class ModelStore:
     def relabel(self) -> int:
         with self._turn.take():
             with self._database.read_through_writer() as tx:
-                is_young = TrainingSchedule.of(meta.settings(tx)).is_young(log.progress(tx).growth)
-            return self.rebuild(Fit.REFIT if is_young else Fit.RELABEL)
+                has_topics = bool(topics.live_ids(tx))
+            return self.rebuild(Fit.RELABEL if has_topics else Fit.REFIT)
 
     def alter(
         self, change: Callable[[Engine], Engine], record: Callable[[Transaction], None]

@@ -10,17 +10,22 @@ from ..settings import Settings
 from ..storage import folder, meta
 from ..storage.database import Database
 from ..storage.upgrading import upgrade
+from .encoding import StoreEncoder, encoder_from
 from .writer import Writer
 
 # Long enough for another reader to upgrade a large store.
 _UPGRADE_PATIENCE_SECONDS = 10
 
 
-def open_for_writing(home: Path, given: Mapping[str, Any], cleanup: ExitStack) -> Writer:
-    """`given` are checked settings. `cleanup` receives all that must be closed."""
+def open_for_writing(
+    home: Path, given: Mapping[str, Any], source: Any, cleanup: ExitStack
+) -> Writer:
+    """`given` are checked settings, and `source` any encoder. `cleanup` gets what must close."""
     revision = folder.revision_of(home)
     # Settings that contradict each other must fail before anything is created.
     initial = Settings.create(given) if revision is None else None
+    encoder = None if source is None else encoder_from(source)
+    fingerprint = encoder.fingerprint() if encoder and initial else None
     cleanup.callback(folder.lock_for_writing(home).release)
     database = cleanup.enter_context(closing(Database(home, readonly=False)))
     if revision != folder.REVISIONS[-1]:
@@ -28,17 +33,23 @@ def open_for_writing(home: Path, given: Mapping[str, Any], cleanup: ExitStack) -
             upgrade(tx)
             if initial and meta.get(tx, "settings") is None:
                 meta.save_settings(tx, initial)
+                meta.put(tx, "encoder", fingerprint)
     with database.read_through_writer() as tx:
         kept = meta.settings(tx)
     wanted = kept.changed(given)
-    writer = cleanup.enter_context(closing(Writer(database, kept)))
+    store_encoder = StoreEncoder(database, wanted.encoder, encoder)
+    if encoder and not initial:
+        store_encoder.check()
+    writer = cleanup.enter_context(closing(Writer(database, kept, store_encoder)))
     writer.resume()
     if wanted != kept:
         writer.change_settings(wanted)
     return writer
 
 
-def open_for_reading(home: Path, given: Mapping[str, Any], cleanup: ExitStack) -> Database:
+def open_for_reading(
+    home: Path, given: Mapping[str, Any], source: Any, cleanup: ExitStack
+) -> tuple[Database, StoreEncoder]:
     revision = folder.revision_of(home)
     if revision is None:
         raise StoreError(f"there is no store at {home}")
@@ -49,7 +60,8 @@ def open_for_reading(home: Path, given: Mapping[str, Any], cleanup: ExitStack) -
         kept = meta.settings(tx)
     if kept.changed(given) != kept:
         raise SettingsError("a read-only store cannot change settings")
-    return database
+    encoder = None if source is None else encoder_from(source)
+    return database, StoreEncoder(database, kept.encoder, encoder)
 
 
 def _upgrade_for_reading(home: Path) -> None:

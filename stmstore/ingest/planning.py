@@ -13,9 +13,10 @@ from ..errors import NOT_THE_POSTS_FAULT, StoreError
 from ..limits import YOUNG_POSTS
 from ..models.batch import Fit, WarmStart
 from ..settings import Settings
-from ..storage import bulk, log, posts, topics
+from ..storage import bulk, encodings, log, posts, topics
 from ..storage.database import Database
 from ..storage.users import OpenTransaction, StoredUsers
+from .encoding import StoreEncoder
 from .loaded import LoadedModel
 
 # Reopening replays at most this much, which takes a few seconds.
@@ -32,7 +33,7 @@ class TextError(StoreError):
 
 
 def plan_pending(
-    database: Database, loaded: LoadedModel, stop: Callable[[], bool]
+    database: Database, loaded: LoadedModel, encoder: StoreEncoder, stop: Callable[[], bool]
 ) -> Iterator[PlannedBatch]:
     """Batches of the pending posts in time order. It runs ahead of what has been committed."""
     engine = loaded.engine
@@ -55,6 +56,7 @@ def plan_pending(
         if not seqs or (refit and not is_first):
             return
 
+        encoder.encode_stored(seqs)
         if refit:
             planned = plan_warm_start(database, engine.settings, Fit.REFIT, pending=seqs)
             engine = planned.engine
@@ -81,13 +83,14 @@ def plan_batch(
     """Tokenize stored posts, knowing users' names as they were at post `last_seq`."""
     with transaction() as tx:
         columns = posts.read(tx, seqs)
+        encoded = encodings.read(tx, columns.seqs) if engine.settings.encoder else None
     try:
         tokenized = engine.text.tokenize(columns, StoredUsers(transaction, last_seq))
     except NOT_THE_POSTS_FAULT:
         raise
     except Exception as error:
         raise TextError(columns, error) from error
-    return PlannedBatch(engine, tokenized, last_seq=last_seq)
+    return PlannedBatch(engine, tokenized._replace(encodings=encoded), last_seq=last_seq)
 
 
 def plan_warm_start(
@@ -99,7 +102,7 @@ def plan_warm_start(
         known = posts.in_time_order(
             tx, log.latest_posts(tx, max(settings.window - len(pending), 0))
         )
-        live_ids = topics.live_ids(tx)
+        early_words = topics.early_words(tx)
         next_id = log.progress(tx).next_topic
         last_seq = posts.last_seq(tx)
     engine = Engine(settings)
@@ -118,6 +121,5 @@ def plan_warm_start(
 
     with_words = tokenized.with_words()
     topic_ids = np.array(tokenized.posts.topic_ids, np.int32)[with_words[with_words < len(known)]]
-    return PlannedBatch(
-        engine, tokenized, WarmStart(fit, topic_ids, live_ids, next_id), last_seq=last_seq
-    )
+    start = WarmStart(fit, topic_ids, list(early_words), next_id, early_words)
+    return PlannedBatch(engine, tokenized, start, last_seq=last_seq)

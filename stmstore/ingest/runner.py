@@ -15,6 +15,7 @@ from ..errors import NOT_THE_POSTS_FAULT, StoreError
 from ..storage import meta, posts
 from ..storage.database import Database
 from .committing import CommittedBatch, commit
+from .encoding import StoreEncoder
 from .faulty_posts import faulty_posts
 from .model_store import ModelStore
 from .planning import TextError, plan_pending
@@ -31,10 +32,13 @@ class _ListenerError(Exception):
 
 
 class BatchRunner:
-    def __init__(self, database: Database, turn: Turn, models: ModelStore) -> None:
+    def __init__(
+        self, database: Database, turn: Turn, models: ModelStore, encoder: StoreEncoder
+    ) -> None:
         self._database = database
         self._turn = turn
         self._models = models
+        self._encoder = encoder
         self._listeners: list[Listener] = []
 
     def add_listener(self, listener: Listener) -> None:
@@ -79,7 +83,7 @@ class BatchRunner:
 
     def _run_batches(self, stop: Callable[[], bool]) -> bool:
         """One pass over the pending posts. Returns whether there was any batch."""
-        planned = plan_pending(self._database, self._models.load(), stop)
+        planned = plan_pending(self._database, self._models.load(), self._encoder, stop)
         committer = worker.BackgroundWorker("committer", self._announce)
         has_run = False
         try:

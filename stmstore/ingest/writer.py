@@ -1,4 +1,7 @@
-"""The one writer of a store. It holds the three owners, and calls them in a safe order."""
+"""The one writer of a store. It calls the three owners in a safe order.
+
+`Intake` stores posts, `BatchRunner` labels them, and `ModelStore` keeps the model.
+"""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,8 +13,9 @@ from ..errors import StorageError
 from ..inputs.posts import IngestReport
 from ..results import OnProgress
 from ..settings import Settings
-from ..storage import erasure, log, posts, pruning, users
+from ..storage import bulk, erasure, log, posts, pruning, users
 from ..storage.database import Database, Transaction
+from .encoding import StoreEncoder
 from .intake import Intake
 from .turn import Turn
 
@@ -36,8 +40,9 @@ def _never() -> bool:
 
 
 class Writer:
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: Settings, encoder: StoreEncoder) -> None:
         self.database = database
+        self.encoder = encoder
         self.settings = settings
         self.turn = Turn(database)
         self.intake = Intake(database, settings)
@@ -53,7 +58,8 @@ class Writer:
                 from .runner import BatchRunner
 
                 models = ModelStore(self.database, self.turn)
-                self._labelling = _Labelling(models, BatchRunner(self.database, self.turn, models))
+                runner = BatchRunner(self.database, self.turn, models, self.encoder)
+                self._labelling = _Labelling(models, runner)
             return self._labelling
 
     def models(self) -> "ModelStore":
@@ -71,8 +77,7 @@ class Writer:
             try:
                 self.finish_cleanup()
             except StorageError:
-                # A disk too full for the rewrite must not stop all other work. `status` tells of
-                # it.
+                # A disk too full for the rewrite must not stop other work. `status` tells of it.
                 self._retry_cleanup_at = monotonic() + _CLEANUP_RETRY_SECONDS
 
     def change_settings(self, settings: Settings) -> None:
@@ -103,6 +108,8 @@ class Writer:
     def _catch_up_with_progress(self, on_progress: OnProgress) -> int:
         with self.database.read_through_writer() as tx:
             total = posts.backlog(tx)
+            to_encode = bulk.next_pending(tx, "", 0, total) if self.settings.encoder else []
+        self.encoder.encode_stored(to_encode, on_progress)
         done = 0
 
         def advance(seqs: Sequence[int]) -> None:

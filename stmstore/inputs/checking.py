@@ -61,8 +61,10 @@ def to_posts(items: Iterable[Any], *, read_times: bool = True) -> Iterator[Post 
             yield item
         elif not isinstance(item, (dict, Mapping)):  # dict first, since the abstract check is slow
             yield _from_other(item)
-        elif _FIELD_SET.issuperset(item) or not _has_other_names(tuple(item)):
-            yield Post(*map(item.get, _FIELDS))  # type: ignore[arg-type]
+        elif _FIELD_SET.issuperset(item) and "text" in item:
+            yield Post(**item)
+        elif not _has_other_names(tuple(item)):
+            yield Post(**{name: item.get(name) for name in _FIELDS})  # type: ignore[arg-type]
         else:
             from .readers.records import RowReader
 
@@ -147,6 +149,8 @@ def _rare_fields(post: Post) -> dict[str, Any]:
                 extra[name] = items
     if post.user_name is not None and (name := read_id(post.user_name, "user_name").lstrip("@")):
         extra["user_name"] = name
+    if post.quoted is not None and not is_missing(post.quoted):
+        extra["quoted"] = read_text(post.quoted, "quoted text")
     return extra
 
 

@@ -31,6 +31,8 @@ class Post:
     tokens: Sequence[str] | None = None
     place: str | None = field(default=None, compare=False, repr=False)
     """Where the post came from, for messages."""
+    quoted: str | None = field(default=None, kw_only=True)
+    """The text of the post that this one reposts or quotes."""
     origin: Origin | None = field(default=None, compare=False, repr=False, kw_only=True)
     """Set by the readers. It marks a row of a file or table, whose id may be only a row number."""
     repeat: int = field(default=0, compare=False, repr=False, kw_only=True)

@@ -44,15 +44,15 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("", text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore"))
 
 
-def read_text(value: Any) -> str:
+def read_text(value: Any, name: str = "text") -> str:
     if not isinstance(value, str):
         if is_missing(value):
             raise ValueError("the post has no text")
         if not isinstance(value, Real | Decimal) or isinstance(value, bool):
-            raise ValueError(f"text is a {type(value).__name__}, not a string")
+            raise ValueError(f"{name} is a {type(value).__name__}, not a string")
         value = str(value)
     if len(value) > LONGEST_TEXT:
-        raise ValueError(f"text has {len(value):,} characters; the limit is {LONGEST_TEXT:,}")
+        raise ValueError(f"{name} has {len(value):,} characters; the limit is {LONGEST_TEXT:,}")
     return storable(value)
 
 

@@ -23,7 +23,7 @@ def similar_users(
     names, rows = number_terms(authors)
     own = names.index(user)
     weights = np.array(factors)
-    by_topic = _cosines(rows, np.array(topics), weights, own)
+    by_topic = _cosines(rows, np.array(topics), weights * (np.array(topics) > 0), own)
     tags = first_tags + second_tags
     tag_weights = np.where([bool(tag) for tag in tags], np.tile(weights, 2), 0)
     by_tag = _cosines(np.tile(rows, 2), number_terms(tags)[1], tag_weights, own)

@@ -24,14 +24,12 @@ class TopicActivity:
     def __init__(self, config: ActivityConfig, slots: TopicSlots) -> None:
         self.config = config
         self._mean_share = 1 / slots.topics
-        self.posts_in_window = np.zeros(slots.width, np.int64)
         self.recent_share = np.zeros(slots.width)
         self.last_busy_day = np.full(slots.width, NEVER, np.int32)
 
     def add(self, slots: Array, days: Array, timely: Array) -> None:
         """Note the leading slot of each new post, in order. -1 stands for none."""
         config, width = self.config, len(self.recent_share)
-        self.posts_in_window += np.bincount(slots[slots >= 0], minlength=width)
         slots, days = slots[timely], days[timely]
         step = config.posts // 4
         for start in range(0, len(slots), step):
@@ -42,17 +40,11 @@ class TopicActivity:
             busy = (self.recent_share > config.busy * self._mean_share) & (arrivals > 0)
             self.last_busy_day[busy] = days[start + len(part) // 2]
 
-    def remove(self, slots: Array) -> None:
-        """Note the leading slot of each post that leaves the window."""
-        np.subtract.at(self.posts_in_window, slots[slots >= 0], 1)
-
     def forget_posts(self) -> None:
         """Before the whole window is added again."""
-        self.posts_in_window[:] = 0
         self.recent_share[:] = 0
 
     def clear(self, slot: int) -> None:
-        self.posts_in_window[slot] = 0
         self.recent_share[slot] = 0
         self.last_busy_day[slot] = NEVER
 
@@ -63,19 +55,16 @@ class TopicActivity:
         return quiet
 
     def faded(self, today: int) -> Array:
-        """Marks the slots that have been quiet for weeks, or have no post left in the window."""
-        long_quiet = self.quiet() & (self.last_busy_day < today - self.config.quiet_days)
-        faded: Array = long_quiet | (self.posts_in_window <= 0)
+        """Marks the slots that have been quiet for weeks."""
+        faded: Array = self.quiet() & (self.last_busy_day < today - self.config.quiet_days)
         return faded
 
     def state(self) -> State:
         return {
-            "posts_in_window": self.posts_in_window.copy(),
             "recent_share": self.recent_share.copy(),
             "last_busy_day": self.last_busy_day.copy(),
         }
 
     def restore(self, state: State) -> None:
-        self.posts_in_window[:] = state["posts_in_window"]
         self.recent_share[:] = state["recent_share"]
         self.last_busy_day[:] = state["last_busy_day"]

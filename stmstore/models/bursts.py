@@ -19,6 +19,8 @@ class BurstConfig(NamedTuple):
     """About how many of the latest posts heat reflects. Fewer would react sooner, and to chance."""
     least_heat: float = 6.0
     """Uses that make an alarm. Among thousands of words, chance often gives fewer."""
+    least_posts: int = 30
+    """Among the latest few hundred, which is 6% of the stream. A smaller story earns no topic."""
     least_surge: float = 8.0
     """Times the word's usual rate, which ordinary words' ups and downs do not reach."""
     least_history: int = 200
@@ -171,14 +173,17 @@ class BurstDetector:
             return None
 
         event_words = np.append(companions, word)
+        matches = np.diff(offsets(np.isin(near.token_word, event_words))[near.token_starts])
+        matches[seeds] = config.words_to_join
+        joining = ((matches >= config.words_to_join) & near.counted).nonzero()[0]
+        if len(joining) < config.least_posts:
+            return None
+
         claimed_until[event_words] = now + config.event_posts
         # Until the batch is sampled the new topic has no top words, so its main ones stay claimed.
         main_words = np.append(companions[uses >= config.main_word_share * len(seeds)], word)
         claimed_until[main_words] = window.posts.tail + config.event_posts
-        matches = np.diff(offsets(np.isin(near.token_word, event_words))[near.token_starts])
-        matches[seeds] = config.words_to_join
-        joining = (matches >= config.words_to_join) & near.counted
-        return Burst(word, at, near.first + joining.nonzero()[0])
+        return Burst(word, at, near.first + joining)
 
     def _neighbourhood(self, at: int) -> _Neighbourhood:
         window, tokens = self._window, self._window.tokens

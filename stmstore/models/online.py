@@ -15,56 +15,54 @@ import numpy as np
 from ..arrays.bags import Array, Bags, State
 from ..arrays.saving import Saved, restore_parts, state_of
 from .batch import Batch, BatchResult, Edge, Fit, Labels, WarmStart
+from .changes import ChangeKind, TopicChange, WordWeights
 from .clock import NEVER
 from .counts import TopicCounts
 from .hashtag_edges import hashtag_edges
 from .labellers.base import Labeller, SlotMixtures, Texts
-from .merging import merge_targets
 from .randomness import RandomState
-from .samplers.base import Sampler, Sweep
+from .refitting import Refitter, Refresh
+from .samplers.base import Sampler
+from .semantics import Semantics
 from .slots import TopicSlots
 from .spam import SpamFilter
 from .sweeps import SweepPlanner
 from .top_words import TopWords
 from .tracker import Ending, TopicTracker
 from .user_graph import UserGraph
-from .window import Window
+from .window import NO_SLOT, Window
 
 # With more tokens than this, it pays to rank each distinct word only once.
 _TOKENS_WORTH_SORTING = 500
 
 
-class RefitConfig(NamedTuple):
-    scatter: float = 0.6
-    """The share of each labelled post that goes to random slots, so that chance topics dissolve."""
-    new_post_scatter: float = 0.01
-    """The same for the posts of a new event, which should hold together."""
-    duplicate_overlap: float = 0.7
-    """Two slots whose words overlap this much are one topic, however few topics that leaves."""
-
-
 class AdmittedBatch(NamedTuple):
     first: int
     """Where the batch starts in the window. After a warm start it is the whole window."""
-    sweeps: Sequence[Sweep]
     novelty: Array
     edges: Sequence[Edge]
-    retired_ids: Sequence[int]
-    kept_ids: Array = np.zeros(0, np.int32)
-    """For each of the first posts, the topic that it must keep, or 0."""
-    merge_down_to: int | None = None
-    """In a refit, how many slots may remain after half the sweeps, besides new events'."""
+    endings: Sequence[Ending]
+    keeps_label: Array
+    """(posts,)"""
+    next_id: int
+    """The first id that this batch may give."""
+    fit: Fit | None = None
+    """The kind of warm start, if this is one."""
+    old_posts: int = 0
+    """In a warm start, how many of the first posts were learned before."""
 
 
 class SampledBatch(NamedTuple):
     admitted: AdmittedBatch
     mixtures: SlotMixtures
-    merged_ids: Sequence[int]
+    endings: Sequence[Ending] = ()
+    refresh: Refresh | None = None
+    """It is taken up in `finish`, since `infer` may be reading the model during `sample`."""
 
 
 @dataclass(frozen=True)
 class OnlineTopicModel:
-    """`core/assembly.py` chooses the parts. Any of the last three may be left out."""
+    """`core/assembly.py` chooses the parts. Any of the last four may be left out."""
 
     window_size: int
     window: Window
@@ -75,7 +73,8 @@ class OnlineTopicModel:
     planner: SweepPlanner
     labeller: Labeller
     top_words: TopWords
-    refit_config: RefitConfig
+    refitter: Refitter
+    semantics: Semantics | None = None
     tracker: TopicTracker | None = None
     spam_filter: SpamFilter | None = None
     user_graph: UserGraph | None = None
@@ -97,27 +96,30 @@ class OnlineTopicModel:
             self._drop_oldest(excess)
         first = len(self.window)
         novelty, edges = self._append(batch)
-        retired_ids = self._start_topics(first)
-        return AdmittedBatch(first, self.planner.for_arrivals(first), novelty, edges, retired_ids)
+        endings = self._start_topics(first)
+        return AdmittedBatch(
+            first, novelty, edges, endings, np.zeros(batch.size, np.bool_), self.slots.next_id
+        )
 
     def warm_start(self, batch: Batch, start: WarmStart) -> AdmittedBatch:
         """Fill an empty model with posts, of which the first already have topics."""
         known = start.topic_ids
         carried_ids = sorted(set(start.live_ids).intersection(known.tolist()))[: self.slots.width]
-        retired_ids = sorted(set(start.live_ids).difference(carried_ids))
+        endings = [
+            Ending(NO_SLOT, TopicChange(topic_id, ChangeKind.RETIREMENT))
+            for topic_id in sorted(set(start.live_ids).difference(carried_ids))
+        ]
         carried_slots = self.slots.adopt(carried_ids, start.next_id)
 
         old = np.arange(len(known))
         novelty, edges = self._append(batch.take(old))
-        old_slots = self.slots.slots_of(known)
-        self.window.posts.topic_id[:] = known
-        self.window.posts.counted[(old_slots < 0) & (known > 0)] = 0
+        homes = self.slots.slots_of(known)
+        has_retired = (homes == NO_SLOT) & (known > 0)
+        self.window.posts.home_slot[:] = homes
+        self.window.posts.counted[has_retired] = 0
         if self.tracker:
-            self.tracker.catch_up()
-        if start.fit is Fit.REFIT:
-            self.slots.is_open[:] = 1
-        scatter = self.refit_config.scatter if start.fit is Fit.REFIT else 0.0
-        self.counts.assign(old, old_slots, self.random, scatter)
+            self.tracker.catch_up(start.early_words)
+        self.counts.assign(old, homes, self.random)
 
         new = np.arange(len(known), batch.size)
         if len(new):
@@ -127,81 +129,104 @@ class OnlineTopicModel:
             if len(old):
                 every_word = np.arange(len(self.window.words.names), dtype=np.int32)
                 self.top_words.rank(every_word, carried_slots)
-                retired_ids += self._start_topics(len(old))
-            self.counts.assign(new, None, self.random, self.refit_config.new_post_scatter)
+                endings += self._start_topics(len(old))
 
-        keeps_topic = (self.slots.slots_of(known) < 0) | (start.fit is Fit.RESTORE)
-        # Topics beyond the usual number are earlier events', and stay.
-        wanted = max(self.slots.topics, len(carried_ids))
+        keeps_label = np.zeros(batch.size, np.bool_)
+        keeps_label[old] = (known > 0) & (self.slots.slots_of(known) == NO_SLOT)
+        keeps_label[old] |= start.fit is Fit.RESTORE
         return AdmittedBatch(
-            first=0,
-            sweeps=self.planner.for_warm_start(start.fit),
-            novelty=novelty,
-            edges=edges,
-            retired_ids=retired_ids,
-            kept_ids=np.where(keeps_topic, known, 0).astype(np.int32),
-            merge_down_to=wanted if start.fit is Fit.REFIT else None,
+            0, novelty, edges, endings, keeps_label, start.next_id, start.fit, len(old)
         )
 
     def sample(self, admitted: AdmittedBatch) -> SampledBatch:
         """Run the sweeps and label the posts. Counts change in place, and no array moves."""
-        sweeps = admitted.sweeps
-        merged_ids: list[int] = []
-        if admitted.merge_down_to is not None:
-            half = len(sweeps) // 2
-            self.sampler.run(sweeps[:half])
-            merged_ids = self._merge_slots(admitted.merge_down_to)
-            sweeps = sweeps[half:]
-        self.sampler.run(sweeps)
-        usable = (self.slots.ids > 0) | self._event_slots() | self.counts.substantial()
-        mixtures = self.labeller.label_arrivals(admitted.first, usable)
-        return SampledBatch(admitted, mixtures, merged_ids)
+        if admitted.fit:
+            return self._fit(admitted, admitted.fit)
+        self.sampler.run(self.planner.for_arrivals(admitted.first))
+        mixtures = self.labeller.label_arrivals(admitted.first, self._usable_slots())
+        self.window.posts.home_slot[admitted.first :] = mixtures.slots[:, 0]
+        is_stale = self.semantics and self.semantics.is_stale(len(mixtures.slots))
+        refresh = self.refitter.find_refresh() if is_stale else None
+        return SampledBatch(admitted, mixtures, refresh=refresh)
+
+    def _fit(self, admitted: AdmittedBatch, fit: Fit) -> SampledBatch:
+        """Nobody else can reach a model that is being warm started."""
+        endings = self.refitter.fit(fit, admitted.old_posts)
+        mixtures = self.labeller.label_arrivals(0, self._usable_slots(), hold=fit is Fit.RELABEL)
+        has_new_label = ~admitted.keeps_label
+        self.window.posts.home_slot[has_new_label] = mixtures.slots[has_new_label, 0]
+        return SampledBatch(admitted, mixtures, endings)
+
+    def _usable_slots(self) -> Array:
+        usable: Array = (self.slots.ids > 0) | self._event_slots() | self.counts.substantial()
+        if self.semantics and self.semantics.has_vectors:
+            usable |= self.slots.is_open > 0
+        return usable
 
     def finish(self, sampled: SampledBatch) -> BatchResult:
         window, admitted, mixtures = self.window, sampled.admitted, sampled.mixtures
-        first = admitted.first
+        first, tracker = admitted.first, self.tracker
         is_whole_window = first == 0
-        kept = admitted.kept_ids.nonzero()[0]
-        mixtures.slots[kept] = -1
-        mixtures.probabilities[kept] = 0
-
+        mixtures.slots[admitted.keeps_label] = -1
+        mixtures.probabilities[admitted.keeps_label] = 0
         leaders = mixtures.slots[:, 0]
         leading_slots = np.bincount(leaders[leaders >= 0]).nonzero()[0]
         self.slots.give_ids(leading_slots)
-        labels = self._with_ids(mixtures)
-        window.posts.topic_id[first:] = labels.topic_ids[:, 0]
-        window.posts.topic_id[kept] = admitted.kept_ids[kept]
 
         described = self.slots.ids.nonzero()[0] if is_whole_window else leading_slots
         words = window.tokens.word[window.tokens_from(first)]
-        self.top_words.rank(
-            np.unique(words) if len(words) > _TOKENS_WORTH_SORTING else words, described
-        )
-        top_words = {
-            int(self.slots.ids[slot]): self.top_words.of(slot) for slot in described.tolist()
-        }
+        by_slot = self._describe(described, words)
+        endings = [*admitted.endings, *sampled.endings]
+        early_words = {}
+        is_reviewed = tracker is not None and (is_whole_window or tracker.is_review_due())
+        # Before the posts get their ids, so that they go to the topics that they are about.
+        if tracker and is_reviewed:
+            if admitted.fit in (None, Fit.REFIT):
+                endings += tracker.retire_drifted(by_slot)
+            early_words = tracker.note_early_words(by_slot)
+        labels = self._with_ids(mixtures)
+        top_words = {int(self.slots.ids[slot]): words for slot, words in by_slot.items()}
 
-        retired_ids = [*admitted.retired_ids, *sampled.merged_ids]
-        if self.tracker:
-            self.tracker.note_labels(first)
-            endings = self.tracker.review(top_words, now=is_whole_window)
-            retired_ids += self._apply_endings(endings)
-            for ending in endings:
-                if ending.words_before_drift:
-                    top_words[ending.topic_id] = ending.words_before_drift
-        profiles = self.user_graph.profiles(window.posts.author[first:]) if self.user_graph else {}
+        if tracker:
+            tracker.note_labels(first)
+        if sampled.refresh:
+            endings += self.refitter.take_up(sampled.refresh)
+            if sampled.refresh.survey:
+                by_slot = self._describe(self.slots.is_open.nonzero()[0], window.tokens.word)
+                top_words |= {int(self.slots.ids[slot]): words for slot, words in by_slot.items()}
+                top_words.pop(0, None)
+        if tracker and is_reviewed:
+            endings += self._forget_slots(tracker.retire_faded())
+        for ending in endings:
+            if ending.words_before_drift:
+                top_words[ending.change.topic_id] = ending.words_before_drift
         return BatchResult(
-            labels, admitted.novelty, admitted.edges, top_words, retired_ids, profiles
+            labels=labels,
+            keeps_label=admitted.keeps_label,
+            novelty=admitted.novelty,
+            edges=admitted.edges,
+            top_words=top_words,
+            early_words=early_words,
+            born_ids=range(admitted.next_id, self.slots.next_id),
+            changes=[ending.change for ending in endings if ending.change.topic_id],
+            profiles=self.user_graph.profiles(window.posts.author[first:])
+            if self.user_graph
+            else {},
         )
+
+    def _describe(self, slots: Array, words: Array) -> dict[int, WordWeights]:
+        """Rank the slots' top words again, with these as candidates."""
+        if len(words) > _TOKENS_WORTH_SORTING:
+            words = np.bincount(words).nonzero()[0].astype(np.int32)
+        self.top_words.rank(words, slots)
+        return {slot: self.top_words.of(slot) for slot in slots.tolist()}
 
     def infer(
-        self, words: Bags, users: Sequence[str | None] | None = None, *, must_label: bool = False
+        self, words: Bags, users: Sequence[str | None] | None = None, encodings: Array | None = None
     ) -> Labels:
-        """Label texts and change nothing. With `must_label`, even unknown words get a topic."""
-        texts = self._as_texts(words, users)
-        return self._with_ids(
-            self.labeller.label_texts(texts, self.slots.ids > 0, must_label=must_label)
-        )
+        """Label texts and change nothing."""
+        texts = self._as_texts(words, users)._replace(encodings=encodings)
+        return self._with_ids(self.labeller.label_texts(texts, self.slots.ids > 0))
 
     def mixtures(self, words: Bags, users: Sequence[str | None] | None = None) -> Array:
         """Each text's probability of every open slot, as (texts, slots)."""
@@ -241,8 +266,6 @@ class OnlineTopicModel:
 
     def _drop_oldest(self, posts: int) -> None:
         self.counts.withdraw(np.arange(posts))
-        if self.tracker:
-            self.tracker.before_dropping(posts)
         if self.user_graph:
             self.user_graph.before_dropping(posts)
         self.window.drop(posts)
@@ -251,34 +274,16 @@ class OnlineTopicModel:
     def _event_slots(self) -> Array:
         return self.tracker.event_slots() if self.tracker else np.zeros(self.slots.width, np.bool_)
 
-    def _start_topics(self, first: int) -> list[int]:
-        """Returns the ids that retired to make room."""
-        return self._apply_endings(self.tracker.start_topics(first)) if self.tracker else []
+    def _start_topics(self, first: int) -> list[Ending]:
+        """Returns the topics that retired to make room."""
+        return self._forget_slots(self.tracker.start_topics(first)) if self.tracker else []
 
-    def _apply_endings(self, endings: Sequence[Ending]) -> list[int]:
+    def _forget_slots(self, endings: list[Ending]) -> list[Ending]:
         for ending in endings:
-            if not ending.words_before_drift:
-                self.labeller.clear(ending.slot)
-        return [ending.topic_id for ending in endings if ending.topic_id]
-
-    def _merge_slots(self, wanted: int) -> list[int]:
-        """Returns the ids that merged into another."""
-        ids = self.slots.ids
-        mergeable = (self.slots.is_open > 0) & ~self._event_slots()
-        overlap = self.refit_config.duplicate_overlap
-        targets = merge_targets(self.counts.word_topic_count, mergeable, wanted, overlap)
-        merged_ids = []
-        for slot in (targets != np.arange(len(targets))).nonzero()[0].tolist():
-            if ids[slot] and ids[targets[slot]]:
-                merged_ids.append(int(ids[slot]))
-            elif ids[slot]:
-                ids[targets[slot]] = ids[slot]
-            ids[slot] = 0
-            self.slots.close_if_surplus(slot)
-            if self.tracker:
-                self.tracker.clear(slot)
-        self.counts.merge(targets)
-        return merged_ids
+            self.labeller.clear(ending.slot)
+        if self.semantics:
+            self.semantics.clear([ending.slot for ending in endings])
+        return endings
 
     def digest(self) -> int:
         """Changes if a replay strays from the first run."""
@@ -294,6 +299,7 @@ class OnlineTopicModel:
             "planner": self.planner,
             "labeller": self.labeller,
             "top_words": self.top_words,
+            "semantics": self.semantics,
             "tracker": self.tracker,
             "spam_filter": self.spam_filter,
             "user_graph": self.user_graph,

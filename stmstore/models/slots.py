@@ -19,6 +19,8 @@ class TopicSlots:
         """1 for the slots that a draw may choose, as floats so that it scales their weights."""
         self.allowed = np.ones((2, self.width), np.float32)
         """The slots that words may ever take, and those that biterms may."""
+        self.least_open = topics
+        """An emptied slot stays open to make up this number, and the sampler fills it again."""
         self.ids = np.zeros(self.width, np.int32)
         self.next_id = 1
         self._ids_follow_slots = False
@@ -59,13 +61,25 @@ class TopicSlots:
         return slots
 
     def close_if_surplus(self, slot: int) -> None:
-        """A slot that has been emptied stays open only to make up the number of topics."""
-        self.is_open[slot] = 1 if self.is_open.sum() <= self.topics else 0
+        self.is_open[slot] = 1 if self.is_open.sum() <= self.least_open else 0
+
+    def keep_open(self, in_use: Array, least: int) -> None:
+        """Open the slots that `in_use` marks, and others only to make up `least`."""
+        self.least_open = least
+        self.is_open[:] = in_use
+        missing = max(least - np.count_nonzero(in_use), 0)
+        self.is_open[(~in_use).nonzero()[0][:missing]] = 1
 
     def state(self) -> State:
-        return {"is_open": self.is_open.copy(), "ids": self.ids.copy(), "next_id": self.next_id}
+        return {
+            "is_open": self.is_open.copy(),
+            "ids": self.ids.copy(),
+            "next_id": self.next_id,
+            "least_open": self.least_open,
+        }
 
     def restore(self, state: State) -> None:
         self.is_open[:] = state["is_open"]
         self.ids[:] = state["ids"]
         self.next_id = state["next_id"]
+        self.least_open = state["least_open"]

@@ -25,7 +25,9 @@ class SweepConfig(NamedTuple):
     """A small window has converged by then."""
     first_beta_share: float = 0.6
     """A refit starts at this share of β: a low β lets many topics form, a higher tidies them."""
-    relabel_sweeps: int = 20
+    grouped_sweeps: int = 10
+    """Of a refit that starts from the word vectors' groups, which the sampler only refines."""
+    relabel_sweeps: int = 10
     """Enough for posts to leave the topic that they start in."""
     restore_sweeps: int = 6
     """Enough for a post's words to spread from its one stored topic."""
@@ -56,9 +58,12 @@ class SweepPlanner:
         self._next_post[unit] = head + (start + posts) % size
         return Sweep(unit, start, posts, self._sampler.beta)
 
-    def for_warm_start(self, fit: Fit) -> list[Sweep]:
+    def for_warm_start(self, fit: Fit, *, is_grouped: bool = False) -> list[Sweep]:
+        """`is_grouped` if the word vectors have already placed the posts."""
         window, config, beta = self._window, self.config, self._sampler.beta
-        if fit is Fit.REFIT:
+        if is_grouped:
+            betas = np.full(max(round(config.grouped_sweeps * config.effort), 2), beta)
+        elif fit is Fit.REFIT:
             affordable = config.refit_draws / max(len(window.tokens) + len(window.biterms), 1)
             sweeps = min(max(affordable, config.least_refit_sweeps), config.most_refit_sweeps)
             betas = beta * np.linspace(

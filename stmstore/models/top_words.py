@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays.bags import Array, State
 from ..arrays.compiled import kernel
 from ..arrays.ranking import insert_ranked
-from .batch import WordWeights
+from .changes import WordWeights
 from .counts import TopicCounts
 from .window import Window
 
@@ -21,6 +21,8 @@ class TopWordsConfig(NamedTuple):
     """Weigh by p(w|k) sqrt(p(k|w)), which marks down words that other topics use, not by p(w|k)."""
     character_weight: float = 0.25
     """For a word of one character, which tells a reader little."""
+    owned_discount: float = 0.9
+    """What a word loses if only one of many authors uses it, such as the name of their cat."""
     drop_compounds: bool = True
     """Beside 新年 and 心愿, the hashtag 新年心愿 tells a reader nothing."""
 
@@ -51,6 +53,7 @@ class TopWords:
             candidates,
             self._counts.word_topic_count,
             self._window.is_one_character.values,
+            self._window.ownership.values,
             self.config,
             np.empty(self.config.words, np.int32),
         )
@@ -102,13 +105,14 @@ def _rank_words(
     candidates: Array,
     word_topic_count: Array,
     is_one_character: Array,
+    ownership: Array,
     config: TopWordsConfig,
     former: Array,
 ) -> None:
-    """score = n_kw · character weight · sqrt(n_kw / n_w), or n_kw alone.
+    """score = n_kw · character weight · (1 - discount · ownership)² · sqrt(n_kw / n_w), or n_kw.
 
     `top` and `scores` are (all slots, words kept), and their rows for `slots` are rewritten.
-    `is_one_character` is (words,), and `former` (words kept,) is scratch.
+    The two after the counts are (words,), and `former` (words kept,) is scratch.
     """
     kept = top.shape[1]
     for slot in slots:
@@ -123,6 +127,7 @@ def _rank_words(
                 continue
             score = word_topic_count[word, slot]
             weight = np.float32(config.character_weight if is_one_character[word] else 1)
+            weight *= np.float32(1 - config.owned_discount * ownership[word]) ** 2
             if config.prefer_distinctive:
                 word_count = np.float32(0)
                 for other in range(word_topic_count.shape[1]):

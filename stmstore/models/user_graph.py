@@ -29,6 +29,8 @@ class UserGraphConfig(NamedTuple):
     """γ of all neighbours together, shared by edge weight, so that a quiet user borrows most."""
     word_rate: float = 30
     """Posts resampled for each arrival: about the joint model's words and biterms together."""
+    home_odds: float = 4
+    """How much a draw favours its post's home slot. It must be a power of two."""
     author_prior_weight: float = 0.5
     """How much of a label's prior comes from its author. The rest allows for an unusual post."""
     profile_topics: int = 10

@@ -13,6 +13,8 @@ UNASSIGNED = -1
 """The slot of a token or biterm that has not been drawn yet."""
 MUTED = -2
 """The slot of a token that helps to label its post, but is never drawn or counted."""
+NO_SLOT = -1
+"""The home slot of a post that has no topic."""
 NOBODY = -1
 """The author of a post that has none."""
 
@@ -30,9 +32,10 @@ class Posts(SlidingTable):
     on_clock = SlidingColumn(np.bool_)
     timely = SlidingColumn(np.bool_)
     """Whether the post was news when it arrived."""
-    topic_id = SlidingColumn(np.int32)
     counted = SlidingColumn(np.uint8)
     """Which of the post's units the counts include."""
+    home_slot = SlidingColumn(np.int16)
+    """Where the model now places the post. Its stored label may be older."""
     authors_previous_post = SlidingColumn(np.int64)
 
 
@@ -57,10 +60,18 @@ class HashtagUses(RaggedTable):
     previous_use = SlidingColumn(np.int64)
 
 
+class Encodings(RaggedTable):
+    """A post has a run of all its encoding's dimensions, or an empty one."""
+
+    value = SlidingColumn(np.int8)
+
+
 class Assignments(NamedTuple):
     """The window as kernels take it. A post's rows run from `starts[post] - starts[0]`."""
 
     counted: Array
+    """(posts,)"""
+    home_slot: Array
     """(posts,)"""
     token_starts: Array
     """(posts + 1,)"""
@@ -89,7 +100,11 @@ class Window:
         self.tokens = Tokens()
         self.biterms = Biterms()
         self.hashtag_uses = HashtagUses()
+        self.encodings = Encodings()
         self.is_one_character = self.words.new_column(np.bool_)
+        self.is_noun = self.words.new_column(np.bool_)
+        self.ownership = self.words.new_column(np.float32)
+        """How far a word is one author's own, from 0 to 1, as of the last refresh."""
         self.posts_by_user = self.users.new_column(np.int32)
         self.after_users_last_post = self.users.new_column(np.int64)
         self._after_hashtags_last_use = self.hashtags.new_column(np.int64)
@@ -102,6 +117,7 @@ class Window:
         tokens, biterms = self.tokens, self.biterms
         return Assignments(
             self.posts.counted,
+            self.posts.home_slot,
             tokens.starts,
             tokens.word,
             tokens.slot,
@@ -111,9 +127,23 @@ class Window:
             biterms.slot,
         )
 
+    def posts_by_home(self, slots: int) -> Array:
+        """How many posts have each slot as their home."""
+        return np.bincount(self.posts.home_slot - NO_SLOT, minlength=slots + 1)[1:]
+
     def tokens_from(self, first: int) -> slice:
         """The tokens of the posts from `first` on."""
         return self.tokens.span(first, len(self))
+
+    def encodings_from(self, first: int) -> Array | None:
+        """(posts, dimensions), with zeros for a post that has none. None if no post has one."""
+        values = self.encodings.value[self.encodings.span(first, len(self))]
+        if not len(values):
+            return None
+        sizes = np.diff(self.encodings.starts[first:])
+        encodings = np.zeros((len(sizes), sizes.max()), np.int8)
+        encodings[sizes > 0] = values.reshape(-1, sizes.max())
+        return encodings
 
     def append(self, batch: Batch) -> None:
         """Add posts with nothing assigned. The sampler then adds their biterms."""
@@ -122,7 +152,12 @@ class Window:
         words = self.words.enter(batch.words)
         self.words.use(words)
         self.is_one_character.values[words] = (batch.words.terms.lengths <= 1)[batch.words.ids]
+        self.is_noun.values[words] = batch.is_noun
         self.tokens.extend(batch.words.sizes, word=words, slot=UNASSIGNED, latent_user=0)
+        encodings = (
+            np.zeros((batch.size, 0), np.int8) if batch.encodings is None else batch.encodings
+        )
+        self.encodings.extend(np.full(batch.size, encodings.shape[1]), value=encodings.ravel())
 
         authors, previous_posts = self._enter_authors(batch)
         self.posts.append(
@@ -131,8 +166,8 @@ class Window:
             day=batch.days,
             on_clock=batch.on_clock,
             timely=True,
-            topic_id=0,
             counted=BOTH_UNITS,
+            home_slot=NO_SLOT,
             authors_previous_post=previous_posts,
         )
 
@@ -169,7 +204,7 @@ class Window:
         np.subtract.at(self.posts_by_user.values, authors, np.int32(1))
         self.author_count -= len(set(authors[self.posts_by_user.values[authors] == 0].tolist()))
         self.users.release(authors)
-        for table in (self.tokens, self.biterms, self.hashtag_uses):
+        for table in (self.tokens, self.biterms, self.hashtag_uses, self.encodings):
             table.drop(posts)
         self.posts.head += posts
 
@@ -183,7 +218,10 @@ class Window:
             "tokens": self.tokens,
             "biterms": self.biterms,
             "hashtag_uses": self.hashtag_uses,
+            "encodings": self.encodings,
             "is_one_character": self.is_one_character,
+            "is_noun": self.is_noun,
+            "ownership": self.ownership,
             "posts_by_user": self.posts_by_user,
             "after_users_last_post": self.after_users_last_post,
             "after_hashtags_last_use": self._after_hashtags_last_use,

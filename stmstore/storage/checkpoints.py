@@ -18,7 +18,7 @@ from .log import Checkpoint
 
 FOLDER = "checkpoints"
 _INDEX = "state.json"
-_FORMAT = 3
+_FORMAT = 4
 # Each file costs a sync, so small arrays go in the index.
 _INLINE_BYTES = 16_384
 

@@ -18,6 +18,7 @@ from .schema import (
     INTEREST_ERA_BITS,
     PROBABILITY_BITS,
     PROBABILITY_SCALE,
+    PROCESSED,
     TAG_WEIGHT_BITS,
     TAG_WEIGHT_SCALE,
     PostState,
@@ -34,19 +35,21 @@ _DELETE_INTEREST = delete(interest).where(
 
 def save_labels(tx: Transaction, batch: TaggedBatch) -> None:
     changed = batch.has_new_label.nonzero()[0]
-    _save_posts(tx, batch, changed)
-    _count_posts(tx, batch, changed.tolist())
+    states = np.where(batch.keywords.sizes > 0, PostState.NO_TOPIC, PostState.NO_KEYWORDS)
+    states[batch.labels.topic_ids[:, 0] > 0] = PostState.LABELLED
+    _count_posts(tx, batch, changed.tolist(), states[changed])
+    _save_posts(tx, batch, changed, states[changed])
     if any(batch.posts.users):
         _save_interests(tx, batch, changed.tolist())
         _save_edges(tx, batch)
 
 
-def _save_posts(tx: Transaction, batch: TaggedBatch, changed: Array) -> None:
+def _save_posts(tx: Transaction, batch: TaggedBatch, changed: Array, states: Array) -> None:
     topic_ids = batch.labels.topic_ids[changed].astype(np.int64)
     shares = _pack_shares(topic_ids, batch.labels.probabilities[changed])
     columns = (
         np.array(batch.posts.seqs, np.int64)[changed].tolist(),
-        np.where(topic_ids[:, 0] > 0, PostState.LABELLED, PostState.NO_KEYWORDS).tolist(),
+        states.tolist(),
         _pack_words(batch.keywords.take(changed)),
         *shares.T.tolist(),
     )
@@ -72,7 +75,8 @@ def _pack_tag_weights(weights: Array) -> tuple[Array, Array]:
     return roots, (roots << TAG_WEIGHT_BITS * np.arange(roots.shape[1])).sum(axis=1)
 
 
-def _count_posts(tx: Transaction, batch: TaggedBatch, changed: list[int]) -> None:
+def _count_posts(tx: Transaction, batch: TaggedBatch, changed: list[int], states: Array) -> None:
+    """It reads the posts' former states, so it comes before they are saved."""
     before = batch.posts
     leading = batch.labels.topic_ids[:, 0].tolist()
     moves = Counter((leading[post], before.days[post]) for post in changed)
@@ -83,12 +87,11 @@ def _count_posts(tx: Transaction, batch: TaggedBatch, changed: list[int]) -> Non
     arrived = [post for post in changed if before.is_pending[post]]
     clock.count_posts(tx, Counter((before.days[post], before.datings[post]) for post in arrived))
 
-    gained_topic = sum(1 for post in changed if leading[post]) - len(had_topic)
-    changes = {
-        PostState.PENDING: -len(arrived),
-        PostState.LABELLED: gained_topic,
-        PostState.NO_KEYWORDS: len(arrived) - gained_topic,
-    }
+    changes = Counter({state: int(np.count_nonzero(states == state)) for state in PROCESSED})
+    changes[PostState.PENDING] = -len(arrived)
+    if len(arrived) < len(changed):
+        relabelled = [before.seqs[post] for post in changed if not before.is_pending[post]]
+        changes.subtract(posts.count_states_of(tx, relabelled))
     posts.add_to_states(tx, changes)
 
 
@@ -110,9 +113,12 @@ def _save_interests(tx: Transaction, batch: TaggedBatch, changed: list[int]) -> 
 
     eras = [seq >> INTEREST_ERA_BITS for seq in seqs]
     rows = list(zip(eras, users, seqs, days, leading, weights, *tags, strict=True))
-    bulk.upsert_interests(tx, [rows[post] for post in signed if leading[post]])
-    lost_topic = [post for post in signed if batch.posts.topic_ids[post] and not leading[post]]
-    keys = [{"its_era": eras[post], "user": users[post], "seq": seqs[post]} for post in lost_topic]
+    says_something = (batch.keywords.sizes > 0).tolist()
+    bulk.upsert_interests(tx, [rows[post] for post in signed if says_something[post]])
+    emptied = [
+        post for post in signed if not (batch.posts.is_pending[post] or says_something[post])
+    ]
+    keys = [{"its_era": eras[post], "user": users[post], "seq": seqs[post]} for post in emptied]
     tx.run_for_each(_DELETE_INTEREST, keys)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Subquery, func, select
 from .database import Transaction
 from .schema import (
     POST_USER_NAME,
-    PostState,
+    PROCESSED,
     post,
     post_topics_view,
     posts_view,
@@ -85,7 +85,7 @@ def neighbours(tx: Transaction, user: str, limit: int) -> Sequence[tuple[str, st
 
 
 def _last_processed(limit: int) -> Subquery:
-    is_processed = post.c.state.in_([PostState.LABELLED, PostState.NO_KEYWORDS])
+    is_processed = post.c.state.in_(PROCESSED)
     query = select(post.c.seq, post.c.post_id, post.c.extra).where(is_processed)
     return query.order_by(post.c.seq.desc()).limit(limit).subquery()
 

@@ -34,6 +34,11 @@ def count_by_state(tx: Transaction) -> dict[PostState, int]:
     return {PostState(state): posts for state, posts in tx.rows(select(state_count))}
 
 
+def count_states_of(tx: Transaction, seqs: Sequence[int]) -> dict[PostState, int]:
+    query = select(post.c.state, func.count()).where(post.c.seq.in_(listed(seqs)))
+    return {PostState(state): posts for state, posts in tx.rows(query.group_by(post.c.state))}
+
+
 def add_to_states(tx: Transaction, changes: Mapping[PostState, int]) -> None:
     bulk.add_to_states(tx, [(int(state), change) for state, change in changes.items() if change])
 

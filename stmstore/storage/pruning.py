@@ -5,10 +5,10 @@ from collections import defaultdict
 import orjson
 from sqlalchemy import exists, func, insert, select, update
 
-from . import log
+from . import log, topics
 from .database import Transaction, listed
 from .removal import CHOSEN, choose, remove_chosen
-from .schema import POST_AUTHOR, PostState, post, pruned_word, topic, topic_words_view
+from .schema import POST_AUTHOR, PROCESSED, post, pruned_word, topic
 
 # A word stays in its topics until all of its witnesses are forgotten, so this many are plenty.
 _WITNESSES = 20
@@ -17,7 +17,7 @@ _WITNESSES = 20
 def prune(tx: Transaction, before: str, *, by_day: bool, window: int) -> int:
     """Posts that still await a label are kept, since they have made no history yet."""
     when = post.c.day if by_day else post.c.posted_at
-    is_processed = post.c.state.in_([PostState.LABELLED, PostState.NO_KEYWORDS])
+    is_processed = post.c.state.in_(PROCESSED)
     choose(tx, select(post.c.seq).where(when < before, is_processed))
     _note_spans(tx)
     _note_witnesses(tx)
@@ -50,7 +50,7 @@ def _note_spans(tx: Transaction) -> None:
 
 def _note_witnesses(tx: Transaction) -> None:
     """For each word of a topic, some pruned posts that used it, so `forget` knows whose it is."""
-    wanted = set(tx.column(select(topic_words_view.c.word)))
+    wanted = topics.all_words(tx)
     witnesses: defaultdict[str, dict[str | int, int]] = defaultdict(dict)
     repeats: defaultdict[str, list[int]] = defaultdict(list)
     with tx.stream(

@@ -6,7 +6,7 @@ from sqlalchemy.schema import CreateTable
 from ..inputs.identity import Fingerprint
 from .database import Query, Transaction
 from .posts import add_to_states
-from .schema import POST_AUTHOR, PostState, failure, gone, post
+from .schema import POST_AUTHOR, PostState, encoding, failure, gone, post
 from .staging import id_hash
 
 _chosen = Table(
@@ -53,6 +53,7 @@ def remove_chosen(tx: Transaction) -> int:
     by_state = tx.rows(select(post.c.state, func.count()).where(is_chosen).group_by(post.c.state))
     add_to_states(tx, {PostState(state): -posts for state, posts in by_state})
     tx.run(delete(failure).where(failure.c.post.in_(CHOSEN)))
+    tx.run(delete(encoding).where(encoding.c.post.in_(CHOSEN)))
     return tx.run(delete(post).where(is_chosen))
 
 

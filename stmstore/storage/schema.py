@@ -25,6 +25,11 @@ class PostState(IntEnum):
     LABELLED = 1
     NO_KEYWORDS = 2
     FAILED = 3
+    NO_TOPIC = 4
+
+
+PROCESSED = (PostState.LABELLED, PostState.NO_KEYWORDS, PostState.NO_TOPIC)
+"""The states of the posts that have been through a batch."""
 
 
 RANKS = range(1, 6)
@@ -89,6 +94,7 @@ post = Table(
     Column("via_inbox", Integer),
 )
 failure = Table("failure", tables, _key("post"), Column("cause", Text))
+encoding = Table("encoding", tables, _key("post"), Column("vector", LargeBinary))
 content = Table("content", tables, _key("key"))
 origin = Table("origin", tables, _key("id"), Column("path", Integer), Column("opening", Integer))
 gone = Table(
@@ -123,6 +129,18 @@ topic = Table(
     Column("retired", Integer),
     Column("pruned_first_at", Text),
     Column("pruned_last_at", Text),
+    Column(
+        "early_words", Text, comment="What it must not drift from, as JSON [word, weight] pairs."
+    ),
+)
+topic_change = Table(
+    "topic_change",
+    tables,
+    _key("id"),
+    Column("topic", Integer),
+    Column("kind", Text),
+    Column("other_topic", Integer),
+    Column("changed_at", Text),
 )
 topic_day = Table("topic_day", tables, _key("topic"), _key("day", Text), Column("posts", Integer))
 pruned_word = Table("pruned_word", tables, _key("word", Text), _key("post"))
@@ -186,12 +204,13 @@ def _view(name: str, columns: str) -> Table:
 
 
 posts_view = _view(
-    "posts", "post_id user_id posted_at day text keywords status topic_id probability"
+    "posts", "post_id user_id posted_at day text keywords status topic_id probability quoted"
 )
 post_topics_view = _view("post_topics", "post_id rank topic_id probability")
 failed_posts_view = _view("failed_posts", "post_id cause")
 rejections_view = _view("rejections", "source place reason record")
 topics_view = _view("topics", "topic_id name words posts first_at last_at retired")
+topic_changes_view = _view("topic_changes", "topic_id kind other_topic_id changed_at")
 topic_words_view = _view("topic_words", "topic_id rank word weight")
 topic_days_view = _view("topic_days", "topic_id day posts share")
 user_tag_history_view = _view("user_tag_history", "user_id day tag topic_id weight posts")

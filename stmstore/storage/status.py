@@ -14,7 +14,7 @@ def status(tx: Transaction, inbox_files: int) -> Status:
     return Status(
         posts=sum(counts.values()),
         pending=counts[PostState.PENDING],
-        labelled=counts[PostState.LABELLED],
+        labelled=counts[PostState.LABELLED] + counts[PostState.NO_TOPIC],
         no_keywords=counts[PostState.NO_KEYWORDS],
         failed=counts[PostState.FAILED],
         topics=by_retired.get(0, 0),
@@ -27,4 +27,5 @@ def status(tx: Transaction, inbox_files: int) -> Status:
         settings=meta.get(tx, "settings"),
         rejected=tx.value(select(func.count()).select_from(rejections_view)),
         erasing=log.is_erasing(tx),
+        no_topic=counts[PostState.NO_TOPIC],
     )

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import orjson
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, insert, select, update
 
+from ..models.changes import ChangeKind, TopicChange, WordWeights
 from ..results import Results, Topic
 from . import bulk
 from .database import Transaction, listed, to_json
-from .schema import ALL_TOPICS, topic, topic_day, topics_view
+from .schema import ALL_TOPICS, post, topic, topic_change, topic_day, topic_words_view, topics_view
 
 
 def count_posts(tx: Transaction, changes: Mapping[tuple[int, str], int]) -> None:
@@ -36,13 +37,49 @@ def save_words(tx: Transaction, top_words: Mapping[int, Sequence[tuple[str, floa
     bulk.upsert_topic_words(tx, rows)
 
 
-def retire(tx: Transaction, ids: Sequence[int]) -> None:
-    """A topic that leaves no post and has no name is deleted."""
-    if ids:
-        tx.run(update(topic).where(topic.c.id.in_(listed(ids))).values(retired=1))
-        tx.run(
-            delete(topic).where(topic.c.retired == 1, topic.c.posts == 0, topic.c.name.is_(None))
-        )
+def save_early_words(tx: Transaction, early_words: Mapping[int, WordWeights]) -> None:
+    for topic_id, words in early_words.items():
+        tx.run(update(topic).where(topic.c.id == topic_id).values(early_words=to_json(words)))
+
+
+def early_words(tx: Transaction) -> dict[int, WordWeights]:
+    """Of each live topic. One that is not yet established has its present words."""
+    columns = (topic.c.id, topic.c.early_words, topic.c.words, topic.c.weights)
+    found = {}
+    for topic_id, early, words, weights in tx.rows(select(*columns).where(topic.c.retired == 0)):
+        present = zip(orjson.loads(words), orjson.loads(weights), strict=True)
+        found[topic_id] = [
+            (word, weight) for word, weight in (orjson.loads(early) if early else present)
+        ]
+    return found
+
+
+def all_words(tx: Transaction) -> set[str]:
+    """Every word that is stored with a topic."""
+    early = {word for words in early_words(tx).values() for word, _ in words}
+    return early.union(tx.column(select(topic_words_view.c.word)))
+
+
+def record_births(tx: Transaction, ids: range, now: str | None) -> None:
+    """Each is dated by its first post, if it has one yet."""
+    for topic_id in ids:
+        first_at = tx.value(select(func.min(post.c.posted_at)).where(post.c.topic == topic_id))
+        birth = {"topic": topic_id, "kind": ChangeKind.BIRTH.value, "changed_at": first_at or now}
+        tx.run(insert(topic_change).values(birth))
+
+
+def retire(tx: Transaction, changes: Sequence[TopicChange], now: str | None) -> None:
+    """A topic that leaves no post and has no name is deleted, and only its changes tell of it."""
+    if not changes:
+        return
+    rows = [
+        {"topic": topic_id, "kind": kind.value, "other_topic": other_id, "changed_at": now}
+        for topic_id, kind, other_id in changes
+    ]
+    tx.run_for_each(insert(topic_change), rows)
+    ids = [change.topic_id for change in changes]
+    tx.run(update(topic).where(topic.c.id.in_(listed(ids))).values(retired=1, early_words=None))
+    tx.run(delete(topic).where(topic.c.retired == 1, topic.c.posts == 0, topic.c.name.is_(None)))
 
 
 def live_ids(tx: Transaction) -> Sequence[int]:

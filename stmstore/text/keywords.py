@@ -13,7 +13,7 @@ from . import paper
 from .cleaning import HASHTAG_EDGE, Cleaned, clean, normalise
 from .guessed_words import are_guessed
 from .marked_terms import lift_marked_terms
-from .phrases import BREAK, CHARACTER, CONTENT, ROLE, TRAIT_BITS, PhraseBook, PhraseConfig
+from .phrases import BREAK, CHARACTER, CONTENT, NOUN, ROLE, TRAIT_BITS, PhraseBook, PhraseConfig
 from .roles import IS_HAN, LONGEST_KEYWORD, TokenRoles
 from .templates import TemplateConfig, TemplateFilter
 from .tokens import Tokeniser
@@ -32,11 +32,19 @@ class Keywords(NamedTuple):
     bags: Bags
     kinds: Array
     """For each entry of `bags.ids`: WORD, FRAGMENT, PHRASE or HASHTAG."""
+    is_noun: Array
+    """For each entry. Names, hashtags and foreign words count as nouns."""
+
+    @classmethod
+    def of_words(cls, words: Bags) -> "Keywords":
+        return cls(words, np.full(len(words.ids), WORD, np.int8), np.ones(len(words.ids), np.bool_))
 
     @classmethod
     def join(cls, parts: Sequence["Keywords"]) -> "Keywords":
         return cls(
-            Bags.join([part.bags for part in parts]), np.concatenate([part.kinds for part in parts])
+            Bags.join([part.bags for part in parts]),
+            np.concatenate([part.kinds for part in parts]),
+            np.concatenate([part.is_noun for part in parts]),
         )
 
     def seen_by_models(self) -> Array:
@@ -48,7 +56,7 @@ class Keywords(NamedTuple):
         return self.bags.where(self.seen_by_models())
 
     def where(self, kept: Array) -> "Keywords":
-        return Keywords(self.bags.where(kept), self.kinds[kept])
+        return Keywords(self.bags.where(kept), self.kinds[kept], self.is_noun[kept])
 
 
 class Supplied(NamedTuple):
@@ -196,7 +204,8 @@ class Extractor:
 
     def _assemble(self, tokens: Bags, whole: Bags, whole_kinds: Array, learn: bool) -> Keywords:
         """`whole` holds each post's ready-made keywords."""
-        traits = self._roles.traits_of(tokens.terms)[tokens.ids]
+        traits_of_terms = self._roles.traits_of(tokens.terms)
+        traits = traits_of_terms[tokens.ids]
         if learn:
             self._phrases.learn(traits, tokens.starts)
         lengths = self._phrases.find(traits, tokens.starts)
@@ -223,7 +232,10 @@ class Extractor:
             chosen,
         )
         size = chosen.starts[-1]
-        return Keywords(Bags(Terms(terms), chosen.term[:size], chosen.starts), chosen.kind[:size])
+        bags = Bags(Terms(terms), chosen.term[:size], chosen.starts)
+        is_noun = np.ones(len(terms), np.bool_)
+        is_noun[: len(tokens.terms)] = traits_of_terms & NOUN != 0
+        return Keywords(bags, chosen.kind[:size], is_noun[bags.ids])
 
     def _add_guessed_words(self, tokens: Bags, traits: Array, lengths: Array) -> None:
         loose_lengths = self._phrases.find_loose(traits, tokens.starts, lengths)

@@ -12,8 +12,9 @@ from ..arrays.bags import Array, State
 from ..arrays.compiled import helper, kernel
 from ..arrays.sketch import COUNT, CountSketch, combine, count_of, find, increment
 
-# A token's traits are one integer: its hash, then two flags, then its ROLE.
-TRAIT_BITS = 4
+# A token's traits are one integer: its hash, then three flags, then its ROLE.
+TRAIT_BITS = 5
+NOUN = 0b10000
 SURNAME = 0b1000
 CHARACTER = 0b100
 ROLE = 0b011

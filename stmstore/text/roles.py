@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays.bags import Array
 from .cleaning import HAN
 from .guessed_words import SURNAMES
-from .phrases import BREAK, CHARACTER, CONTENT, JOINER, SURNAME, TRAIT_BITS, WEAK
+from .phrases import BREAK, CHARACTER, CONTENT, JOINER, NOUN, SURNAME, TRAIT_BITS, WEAK
 from .stop_words import STOP_WORDS
 from .tokens import Tokeniser
 
@@ -25,6 +25,8 @@ _REMEMBERED_TOKENS = 200_000
 _FUNCTION_TAGS = "ucprdeyo"
 # Numerals, measure words, directions and bound morphemes: often parts of names.
 _WEAK_TAGS = "mqfxhk"
+# Nouns, places, abbreviations, and verbs that serve as nouns.
+_NOUN_TAGS = ("n", "s", "j", "vn")
 _NEVER_IN_PHRASES = frozenset("的了是我你他她吗呢吧啊哈很首句条篇件个份")
 _NUMERALS = frozenset("零一二两三四五六七八九十百千万亿几半多数余第这那")
 _MISTAGGED_NOUNS = frozenset(
@@ -70,26 +72,29 @@ class TokenRoles:
         return traits
 
     def _describe(self, token: str, known: dict[str, int]) -> int:
-        chinese = IS_HAN.match(token) is not None
-        traits = crc32(token.encode()) << TRAIT_BITS | self._role(token, chinese)
-        if chinese and len(token) == 1 and token not in self._user_words:
+        tag = self._tag(token) if IS_HAN.match(token) else None
+        traits = crc32(token.encode()) << TRAIT_BITS | self._role(token, tag)
+        if tag is None or tag.startswith(_NOUN_TAGS) or token in _MISTAGGED_NOUNS:
+            traits |= NOUN
+        if tag and len(token) == 1 and token not in self._user_words:
             traits |= (CHARACTER | SURNAME) if token in SURNAMES else CHARACTER
         known[token] = traits
         return traits
 
-    def _role(self, token: str, chinese: bool) -> int:
+    def _role(self, token: str, full_tag: str | None) -> int:
+        """A token that is not Chinese has no tag."""
         if token in self._own_stop_words:
             return BREAK
         if token in self._user_words:
             return CONTENT
         if (token in self.stop_words and len(token) > 1) or token in _NEVER_IN_PHRASES:
             return BREAK
-        if not chinese:
+        if full_tag is None:
             if _SHORT_NUMBER.fullmatch(token):
                 return WEAK
             wordlike = 1 < len(token) <= LONGEST_KEYWORD and token[0].isalnum()
             return CONTENT if wordlike and not _NOISE.fullmatch(token) else BREAK
-        tag = self._tag(token)
+        tag = full_tag[0]
         if len(token) > 1:
             if not _is_idle(token, tag):
                 return CONTENT
@@ -99,12 +104,12 @@ class TokenRoles:
         return WEAK if tag in _WEAK_TAGS else CONTENT
 
     def _tag(self, word: str) -> str:
-        return (self._tokeniser.segmenter.tag(word) or "n")[0]
+        return self._tokeniser.segmenter.tag(word) or "n"
 
     def paper_tag(self, token: str) -> str:
         """The part of speech for the paper's keywords. "w" is a foreign word, and "x" no word."""
         if token in self.stop_words:
             return "x"
         if IS_HAN.match(token) and token not in self._user_words:
-            return self._tag(token)
-        return "w" if self._role(token, chinese=False) == CONTENT else "x"
+            return self._tag(token)[0]
+        return "w" if self._role(token, None) == CONTENT else "x"

@@ -17,6 +17,7 @@ FIELDS = (
     "hashtags",
     "mentions",
     "tokens",
+    "quoted",
 )
 
 
@@ -33,6 +34,7 @@ class Format:
     hashtags: str = ""
     mentions: str = ""
     tokens: str = ""
+    quoted: str = ""
     zone: str | None = None
     """The zone of times that have no offset."""
     user_is_file_name: bool = False
@@ -53,6 +55,7 @@ FORMATS = (
         user="用户id",
         time="完整日期 日期",
         reply_to_user="源用户id",
+        quoted="源微博正文",
         zone=BEIJING,
         user_is_file_name=True,
         unlisted_column_after="视频url",
@@ -66,6 +69,7 @@ FORMATS = (
         user_name="screen_name",
         time="full_created_at created_at",
         reply_to_user="retweet.user_id",
+        quoted="retweet.text",
         reposted_id="retweet_id",
         zone=BEIJING,
     ),
@@ -152,6 +156,8 @@ FORMATS = (
         user_name="user.username",
         time="date",
         reply_to_user="retweetedTweet.user.id inReplyToUser.id quotedTweet.user.id",
+        quoted="retweetedTweet.rawContent retweetedTweet.content quotedTweet.rawContent "
+        "quotedTweet.content",
     ),
     Format(
         "snscrape Weibo",
@@ -162,6 +168,7 @@ FORMATS = (
         user_name="user.screenname",
         time="createdAt",
         reply_to_user="repostedPost.user.uid",
+        quoted="repostedPost.text",
         zone=BEIJING,
     ),
     Format(
@@ -175,6 +182,9 @@ FORMATS = (
         zone="UTC",
         reply_to_user="retweeted_status.user.id_str in_reply_to_user_id_str "
         "quoted_status.user.id_str",
+        quoted="retweeted_status.extended_tweet.full_text retweeted_status.full_text "
+        "retweeted_status.text quoted_status.extended_tweet.full_text quoted_status.full_text "
+        "quoted_status.text",
     ),
     Format(
         "twarc json2csv",
@@ -206,6 +216,7 @@ FORMATS = (
         user_name="author.username",
         time="created_at",
         reply_to_user="in_reply_to_user_id referenced_tweets.0.author_id",
+        quoted="referenced_tweets.0.quoted",
     ),
     Format(
         "Mastodon",
@@ -250,6 +261,7 @@ ORDINARY = Format(
     hashtags="hashtags 话题",
     mentions="mentions 艾特用户 @用户",
     tokens="tokens 分词",
+    quoted="quoted quotedtext 源微博正文 原微博正文 原微博内容 被转发内容",
 )
 """Matched in any letter case, without spaces, hyphens and underscores."""
 

@@ -28,8 +28,7 @@ Record = tuple[Any, Any]
 
 _Known = tuple[Layout, Callable[[dict[Any, Any]], Post]]
 
-_NO_KEY = object()
-_REMEMBERED_AUTHORS = 200_000
+_REMEMBERED_ORIGINALS = 200_000
 _REMEMBERED_LAYOUTS = 1000
 _NO_TIME = frozenset({"无", "nan", "nat", "null", "none", "n/a", "na", "#n/a", "-", "\\n", "<na>"})
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
@@ -80,9 +79,10 @@ def unpack(record: Any, depth: int = 0) -> Iterator[Any]:
         if isinstance(item, dict) and includes:
             item.setdefault("author", included["users"].get(str(item.get("author_id"))))
             for reference in item.get("referenced_tweets") or ():
-                reference.setdefault(
-                    "author_id", included["tweets"].get(reference.get("id"), {}).get("author_id")
-                )
+                original = included["tweets"].get(reference.get("id"), {})
+                reference.setdefault("author_id", original.get("author_id"))
+                if reference.get("type") != "replied_to":
+                    reference["quoted"] = reference.get("text") or original.get("text")
         yield item
 
 
@@ -108,23 +108,16 @@ def _follow(record: Any, routes: list[Route]) -> Any:
 
 
 def _post_reader(layout: Layout) -> Callable[[dict[Any, Any]], Post]:
-    """`FIELDS` is in the order of a post's arguments. Those one key away are taken in one step."""
-    routes = [layout.routes[field] for field in FIELDS]
-    has_text = bool(layout.routes["text"])
-    keys = [ways[0][0] if len(ways) == 1 == len(ways[0]) else _NO_KEY for ways in routes]
-    deep = [
-        (field, ways)
-        for field, ways, key in zip(FIELDS, routes, keys, strict=True)
-        if ways and key is _NO_KEY
-    ]
+    """The fields that are one key away are taken in one step."""
+    routes = {field: layout.routes[field] for field in FIELDS if layout.routes[field]}
+    near = {field: ways[0][0] for field, ways in routes.items() if len(ways) == 1 == len(ways[0])}
+    deep = [(field, ways) for field, ways in routes.items() if field not in near]
 
     def read(record: dict[Any, Any]) -> Post:
-        post = Post(*map(record.get, keys))  # type: ignore[arg-type]
-        if not has_text:
-            post.text = ""
+        given: dict[str, Any] = {field: record.get(key) for field, key in near.items()}
         for field, ways in deep:
-            setattr(post, field, _follow(record, ways))
-        return post
+            given[field] = _follow(record, ways)
+        return Post(**given)
 
     return read
 
@@ -185,7 +178,8 @@ class RowReader:
         self._on_layout = on_layout
         self._read_times = read_times
         self._layouts: dict[tuple[Any, ...], _Known | None] = {}
-        self._authors: OrderedDict[str, Any] = OrderedDict()
+        self._originals: OrderedDict[str, tuple[Any, Any]] = OrderedDict()
+        """The author and text of the latest posts, by id, for the reposts that name them."""
         self._last_time: tuple[Any, Any] = (None, None)
 
     def read(self, position: Any, record: Any) -> Post | Rejection:
@@ -268,12 +262,12 @@ class RowReader:
         if known.text_form == "escaped" and isinstance(post.text, str):
             post.text = post.text.replace("\\n", "\n")
         if known.reposted_id and not is_missing(post.id):
-            self._authors[_as_key(post.id)] = post.user
-            if len(self._authors) > _REMEMBERED_AUTHORS:
-                self._authors.popitem(last=False)
-            post.reply_to_user = post.reply_to_user or self._authors.get(
-                _as_key(_follow(record, reposted))
-            )
+            self._originals[_as_key(post.id)] = (post.user, post.text)
+            if len(self._originals) > _REMEMBERED_ORIGINALS:
+                self._originals.popitem(last=False)
+            author, text = self._originals.get(_as_key(_follow(record, reposted)), (None, None))
+            post.reply_to_user = post.reply_to_user or author
+            post.quoted = post.quoted or text
 
     def _time(self, written: Any, record: dict[Any, Any], layout: Layout) -> Any:
         if layout.routes["date"] and (

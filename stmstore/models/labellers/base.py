@@ -18,6 +18,7 @@ class Texts(NamedTuple):
     """(tokens,): rows of the vocabulary, or -1 for an unknown word."""
     authors: Array
     """(posts,)"""
+    encodings: Array | None = None
 
 
 class SlotMixtures(NamedTuple):
@@ -45,13 +46,14 @@ class SlotMixtures(NamedTuple):
 class Labeller(Saved, Protocol):
     """In both ways to label, `usable` (slots,) marks the slots that a label may name."""
 
-    def label_arrivals(self, first: int, usable: Array) -> SlotMixtures:
-        """Label the window's posts from `first` on. Each gets a slot."""
+    def label_arrivals(self, first: int, usable: Array, *, hold: bool = False) -> SlotMixtures:
+        """Label the window's posts from `first` on. One with no clear subject may get no slot.
 
-    def label_texts(
-        self, texts: Texts, usable: Array, *, dense: bool = False, must_label: bool = False
-    ) -> SlotMixtures:
-        """Change nothing. A text with no known word gets no slot, unless `must_label`."""
+        With `hold`, a post leaves its home only for a clearly better slot that is older than it.
+        """
+
+    def label_texts(self, texts: Texts, usable: Array, *, dense: bool = False) -> SlotMixtures:
+        """Change nothing. A text with no known word gets no slot."""
 
     def clear(self, slot: int) -> None:
         """Forget a slot that has been emptied."""

@@ -35,7 +35,7 @@ class PaperLabeller:
         self._width = slots.width
         self._counts = counts
 
-    def label_arrivals(self, first: int, usable: Array) -> SlotMixtures:
+    def label_arrivals(self, first: int, usable: Array, *, hold: bool = False) -> SlotMixtures:
         window = self._window
         starts = window.tokens.starts[first:] - window.tokens.starts[first]
         texts = Texts(
@@ -44,9 +44,7 @@ class PaperLabeller:
         # In the paper, any topic may be chosen, however small.
         return self.label_texts(texts, np.ones(self._width, np.bool_))
 
-    def label_texts(
-        self, texts: Texts, usable: Array, *, dense: bool = False, must_label: bool = False
-    ) -> SlotMixtures:
+    def label_texts(self, texts: Texts, usable: Array, *, dense: bool = False) -> SlotMixtures:
         result = SlotMixtures.blank(len(texts.authors), len(texts.words), self._width)
         for post, (start, end) in enumerate(pairwise(texts.starts.tolist())):
             words = texts.words[start:end]

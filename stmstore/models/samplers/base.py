@@ -52,7 +52,8 @@ class Scratch(NamedTuple):
     """The part of each slot's weight that does not depend on the word."""
     next_scale: Array
     """The `scale` with one more item, so that the next draw need not wait for a division."""
-    size_penalty: Array
+    slot_factor: Array
+    """What priors other than α multiply each slot's weight by. It is 0 for a closed slot."""
     lane_sums: Array
     neighbour_sums: Array
     doc_topic_count: Array
@@ -72,6 +73,15 @@ def as_array(sweeps: Sequence[Sweep]) -> Array:
 @helper
 def sweep_at(sweeps: Array, row: int) -> Sweep:
     return Sweep(int(sweeps[row, 0]), int(sweeps[row, 1]), int(sweeps[row, 2]), sweeps[row, 3])
+
+
+@helper
+def scale_slot(slot: int, factor: np.float32, scratch: Scratch) -> None:
+    """Multiply the weight of a slot in the draws to come. A power of two is undone exactly."""
+    if slot >= 0:
+        scratch.slot_factor[slot] *= factor
+        scratch.scale[slot] *= factor
+        scratch.next_scale[slot] *= factor
 
 
 @helper

@@ -44,6 +44,8 @@ class JointConfig(NamedTuple):
     """Biterms that any post may have: all the pairs of seven words."""
     biterms_per_word: float = 1.5
     """The quota of a longer post, which would otherwise make most of the biterms."""
+    home_odds: float = 2
+    """How much a draw favours its post's home slot. It must be a power of two."""
     size_cap: SizeCap | None = SizeCap()
 
 
@@ -98,6 +100,7 @@ class JointSampler:
             biterm_alpha=config.alpha or 1 + mean_biterms_share,
             vocabulary_size=len(window.words),
             size_cap=self._size_cap(),
+            home_odds=np.float32(config.home_odds),
             open_slots=self._slots.allowed * self._slots.is_open,
         )
         sample_joint(

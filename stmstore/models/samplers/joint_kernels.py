@@ -13,7 +13,7 @@ from ...arrays.simd import prefetch, weigh
 from ..counts import CountArrays
 from ..randomness import uniform
 from ..window import MUTED, WORDS, Assignments
-from .base import ONE, ZERO, Scratch, draw, sweep_at, word_scale
+from .base import ONE, ZERO, Scratch, draw, scale_slot, sweep_at, word_scale
 
 # A size penalty that lags by whole sweeps overshoots, and topics then take turns to swell.
 _POSTS_PER_PENALTY = 256
@@ -27,6 +27,8 @@ class JointPriors(NamedTuple):
     vocabulary_size: int
     size_cap: float
     """A slot with over this share of the counts has its weight scaled down. 1 is as published."""
+    home_odds: np.float32
+    """The factor for the home slot of the post in hand."""
     open_slots: Array
     """(2, slots): 1 where words may go, and where biterms may."""
 
@@ -64,10 +66,12 @@ def sample_joint(
             post = post + 1 if post + 1 < window_posts else 0
             if window.counted[post] & sweep.unit == 0:
                 continue
+            scale_slot(window.home_slot[post], priors.home_odds, scratch)
             if sweep.unit == WORDS:
                 state = _sample_words(post, window, counts, now, scratch, state)
             else:
                 state = _sample_biterms(post, window, counts, now, scratch, state)
+            scale_slot(window.home_slot[post], ONE / priors.home_odds, scratch)
     random[0] = state
 
 
@@ -89,8 +93,8 @@ def _set_scales(
         count = counts.topic_count[slot]
         biterms = counts.topic_biterm_count[slot]
         excess = min((priors.size_cap * all_counts + 1) / (count + 1), 1.0)
-        scratch.size_penalty[slot] = priors.open_slots[unit - 1, slot] * excess * excess
-        penalty = scratch.size_penalty[slot]
+        scratch.slot_factor[slot] = priors.open_slots[unit - 1, slot] * excess * excess
+        penalty = scratch.slot_factor[slot]
         if unit == WORDS:
             scratch.scale[slot] = penalty * word_scale(count, now.total_beta)
             scratch.next_scale[slot] = penalty * word_scale(count + 1, now.total_beta)

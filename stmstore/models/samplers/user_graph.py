@@ -14,7 +14,7 @@ from ..slots import TopicSlots
 from ..user_graph import UserGraph
 from ..user_graph_kernels import GraphArrays, latent_user_of
 from ..window import MUTED, NOBODY, UNASSIGNED, WORDS, Assignments, Window
-from .base import ONE, ZERO, Scratch, Sweep, as_array, draw, sweep_at, word_scale
+from .base import ONE, ZERO, Scratch, Sweep, as_array, draw, scale_slot, sweep_at, word_scale
 
 # About as many draws as a load from memory takes.
 _PREFETCH_TOKENS = 4
@@ -24,6 +24,7 @@ class _Priors(NamedTuple):
     alpha: np.float32
     author_gamma: np.float32
     neighbours_gamma: np.float32
+    home_odds: np.float32
     vocabulary_size: int
     open_slots: Array
     """(slots,)"""
@@ -62,6 +63,7 @@ class UserGraphSampler:
             np.float32(config.alpha),
             np.float32(config.author_gamma),
             np.float32(config.neighbours_gamma),
+            np.float32(config.home_odds),
             len(self._window.words),
             self._slots.is_open,
         )
@@ -114,16 +116,19 @@ def sample_user_graph(
         )
         for slot in range(len(scratch.scale)):
             scale = word_scale(counts.topic_count[slot], now.total_beta)
-            scratch.scale[slot] = priors.open_slots[slot] * scale
+            scratch.slot_factor[slot] = priors.open_slots[slot]
+            scratch.scale[slot] = scratch.slot_factor[slot] * scale
         post = sweep.first_post - 1
         for _ in range(sweep.posts):
             post = post + 1 if post + 1 < len(window.counted) else 0
             if window.counted[post] == 0:
                 continue
+            scale_slot(window.home_slot[post], priors.home_odds, scratch)
             if graph.post_author[post] == NOBODY:
                 state = _sample_anonymous_post(post, window, counts, now, scratch, state)
             else:
                 state = _sample_post(post, window, counts, graph, now, scratch, state)
+            scale_slot(window.home_slot[post], ONE / priors.home_odds, scratch)
     random[0] = state
 
 
@@ -273,9 +278,8 @@ def _draw_topic(
     own = ZERO
     if old >= 0:
         own = user_topic_count[user, old] + alpha
-        own *= (word_topic_count[word, old] - ONE + beta) * word_scale(
-            topic_count[old] - 1, total_beta
-        )
+        own *= word_topic_count[word, old] - ONE + beta
+        own *= scratch.slot_factor[old] * word_scale(topic_count[old] - 1, total_beta)
     new: int = draw(scratch.lane_sums, others, own, chance, old)
     if new == old:
         return new
@@ -283,9 +287,9 @@ def _draw_topic(
     if old >= 0:
         word_topic_count[word, old] -= ONE
         topic_count[old] -= 1
-        scratch.scale[old] = word_scale(topic_count[old], total_beta)
+        scratch.scale[old] = scratch.slot_factor[old] * word_scale(topic_count[old], total_beta)
     word_topic_count[word, new] += ONE
     topic_count[new] += 1
-    scratch.scale[new] = word_scale(topic_count[new], total_beta)
+    scratch.scale[new] = scratch.slot_factor[new] * word_scale(topic_count[new], total_beta)
     window.token_slot[token] = new
     return new

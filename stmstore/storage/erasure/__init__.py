@@ -15,8 +15,8 @@ from ..schema import (
     INTEREST_ERA_BITS,
     POST_AUTHOR,
     POST_USER_NAME,
+    PROCESSED,
     TAG_COLUMNS,
-    PostState,
     alias,
     edge,
     gone,
@@ -26,6 +26,7 @@ from ..schema import (
 )
 from ..staging import id_hash
 from .authors import erase_authors, erase_references
+from .quotes import erase_quotes
 from .rejections import erase_rejections
 from .words import erase_words
 
@@ -52,15 +53,16 @@ def forget(tx: Transaction, request: Request) -> int:
     )
     names = _values(tx, select(POST_USER_NAME).where(_IS_CHOSEN))
     post_ids = _values(tx, select(post.c.post_id).where(_IS_CHOSEN))
+    if request.user:
+        names |= _values(tx, select(alias.c.name).where(alias.c.user_id == request.user))
+    own_names = {request.user, *names} if request.user else set()
+    words |= erase_quotes(tx, own_names, came_before)
     _uncount_chosen(tx)
     removed = remove_chosen(tx)
     authors = _mark_forgotten(tx, request)
     words |= _erase_history(tx)
 
-    own_names = set()
     if request.user:
-        names |= _values(tx, select(alias.c.name).where(alias.c.user_id == request.user))
-        own_names = {request.user, *names}
         erase_references(tx, request.user, own_names, came_before)
         authors.add(request.user)
     erase_authors(tx, authors, names)
@@ -92,7 +94,7 @@ def _uncount_chosen(tx: Transaction) -> None:
         return {(first, second): -posts for first, second, posts in rows}
 
     topics.count_posts(tx, count_by(post.c.topic, post.c.day, where=post.c.topic.is_not(None)))
-    is_processed = post.c.state.in_([PostState.LABELLED, PostState.NO_KEYWORDS])
+    is_processed = post.c.state.in_(PROCESSED)
     clock.count_posts(tx, count_by(post.c.day, post.c.dating, where=is_processed))
 
 
