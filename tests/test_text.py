@@ -132,3 +132,19 @@ def test_two_stores_share_no_dictionary(tmp_path, segmenter):
     ):
         assert first.infer("火锅烧烤")[0].keywords == ["火锅烧烤"]
         assert second.infer("火锅烧烤")[0].keywords == ["火锅", "烧烤"]
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("华为发布5G手机", "5g"),
+        ("这台电视是4K的", "4k"),
+        ("双11买了很多东西", "双11"),
+        ("程序员讨论996工作制", "996"),
+        ("这部手机不错", "手机"),
+        ("新しいカメラを買った", "カメラ"),
+        ("最近在看《庆余年》", "庆余年"),
+    ],
+)
+def test_terms_that_a_dictionary_misses_are_kept(keywords, text, word):
+    assert word in keywords(text)

@@ -16,8 +16,10 @@ from .window import NOBODY
 class ClusterConfig(NamedTuple):
     sample_posts: int = 30_000
     """Centroids are found from this many, which is hundreds for each."""
-    steps: int = 5
+    steps: int = 10
     """Of k-means, before the merges and again after them. Little moves after that."""
+    warm_steps: int = 3
+    """The same, if most groups start from former topics."""
     author_posts: float = 30
     """However much an author writes in a group, they weigh less than this many posts."""
     duplicate_cosine: float = 0.78
@@ -65,6 +67,8 @@ def find_centroids(
     seeds = generator.choice(
         len(counted), min(new_count, len(counted)), replace=False, p=chances / chances.sum()
     )
+    if len(former) > wanted / 2:
+        config = config._replace(steps=config.warm_steps)
     sums, _ = _k_means(sample, np.vstack([former, sample.directions[seeds]]), config)
     sums = _merge(sums, len(former), wanted, config)
     sums, sizes = _k_means(sample, unit_rows(sums), config)

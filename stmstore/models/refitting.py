@@ -28,7 +28,7 @@ class RefitConfig(NamedTuple):
     """The share of each labelled post that goes to random slots, so that chance topics dissolve."""
     new_post_scatter: float = 0.01
     """The same for the posts of a new event, which should hold together."""
-    grouped_scatter: float = 0.4
+    grouped_scatter: float = 0.5
     """The same for posts that the word vectors have grouped, so that the counts get their say."""
     duplicate_overlap: float = 0.7
     """Two slots whose words overlap this much are one topic, however few topics that leaves."""

@@ -25,7 +25,7 @@ class SweepConfig(NamedTuple):
     """A small window has converged by then."""
     first_beta_share: float = 0.6
     """A refit starts at this share of β: a low β lets many topics form, a higher tidies them."""
-    grouped_sweeps: int = 10
+    grouped_sweeps: int = 5
     """Of a refit that starts from the word vectors' groups, which the sampler only refines."""
     relabel_sweeps: int = 10
     """Enough for posts to leave the topic that they start in."""

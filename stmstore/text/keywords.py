@@ -25,7 +25,7 @@ WORD, FRAGMENT, PHRASE, HASHTAG = 0, 1, 2, 3
 MOST_KEYWORDS = 200
 """Of a post. Short posts have far fewer, and the model takes at most 256."""
 
-_EDGE_TRAITS = crc32(HASHTAG_EDGE.encode()) << TRAIT_BITS | BREAK
+_EDGE_TRAITS = crc32(HASHTAG_EDGE.encode()) << TRAIT_BITS | BREAK | NOUN
 
 
 class Keywords(NamedTuple):
