@@ -129,7 +129,7 @@ def two_languages(posts):
 
 def test_an_encoder_joins_languages_and_is_not_needed_again(tmp_path):
     encoder, stages = Translator(), set()
-    with Store.open(tmp_path, topics=12, encoder=encoder) as store:
+    with Store.open(tmp_path, topics=6, encoder=encoder) as store:
         store.ingest(two_languages(1200), on_progress=lambda stage, *_: stages.add(stage))
         assert nmi(*subjects_and_topics(store)) > 0.97
         assert stages == {"reading", "encoding", "labelling"}

@@ -35,9 +35,9 @@ class SemanticConfig(NamedTuple):
     """A post's weight in a centroid grows with its vector's length, up to that of a few nouns."""
     owned_discount: float = 0.5
     """A word that only one of many authors uses loses this much, or it would make them a topic."""
-    encoder_share: float = 0.7
+    encoder_share: float = 0.6
     """Of a cosine, if the post has an encoding. An encoder knows more words than a small file."""
-    encoder_length: float = 1.5
+    encoder_length: float = 6
     """What an encoding adds to the length of a post's vector, which is its evidence."""
     least_home_cosine: float = 0.3
     """A post that is further from every centroid has no home."""
