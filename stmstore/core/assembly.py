@@ -41,6 +41,7 @@ class Features(NamedTuple):
     spam_filter: bool = True
     size_cap: bool = True
     closing_sweep: bool = True
+    small_batch_effort: bool = True
     recency: bool = True
     distinctive_words: bool = True
 
@@ -90,6 +91,8 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
     sweep_config = SweepConfig(effort=settings.effort)
     if not features.closing_sweep:
         sweep_config = sweep_config._replace(closing_sweeps=0)
+    if not features.small_batch_effort:
+        sweep_config = sweep_config._replace(small_batch_effort=1)
     words_config = TopWordsConfig() if features.distinctive_words else TopWordsConfig.plain()
     top_words = TopWords(words_config, window, counts)
     tracker = None

@@ -28,9 +28,9 @@ class ClusterConfig(NamedTuple):
     """A group with fewer is a scrap."""
     least_share: float = 0.15
     """So is one with this share of the mean group's weight, such as one account's."""
-    challengers: float = 0.2
+    challengers: float = 0.4
     """New seeds for each former topic, so that a subject that has grown since can take a place."""
-    loyalty: float = 1.5
+    loyalty: float = 1.2
     """Merging two of the former topics costs this many times more, so that ids last."""
 
 

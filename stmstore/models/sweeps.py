@@ -1,5 +1,6 @@
 """Decide which posts to resample for a batch, and how often."""
 
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from .window import BITERMS, WORDS, Window
 class SweepConfig(NamedTuple):
     effort: float = 1.0
     """The user's setting, which scales rejuvenation and refits."""
+    small_batch_effort: float = 2.5
+    """A small batch gets up to this many times the rejuvenation, which its fixed costs hide."""
+    full_batch_posts: int = 4000
+    """A batch of this size gets no more than the sampler asks for."""
     closing_sweeps: int = 1
     """Over the new posts, after rejuvenation, so that they see the counts they have changed."""
     most_rejuvenation_sweeps: int = 20
@@ -52,8 +57,11 @@ class SweepPlanner:
 
     def _rejuvenate(self, unit: int, rate: float, arrived: int) -> Sweep:
         size, head = len(self._window), self._window.posts.head
-        wanted = round(rate * self.config.effort * arrived)
-        posts = min(wanted, self.config.most_rejuvenation_sweeps * size)
+        config = self.config
+        smallness = sqrt(config.full_batch_posts / max(arrived, 1))
+        effort = config.effort * min(max(smallness, 1), config.small_batch_effort)
+        wanted = round(rate * effort * arrived)
+        posts = min(wanted, config.most_rejuvenation_sweeps * size)
         start = max(self._next_post[unit] - head, 0)
         self._next_post[unit] = head + (start + posts) % size
         return Sweep(unit, start, posts, self._sampler.beta)

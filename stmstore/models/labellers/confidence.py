@@ -21,7 +21,7 @@ class ConfidenceConfig(NamedTuple):
     bias: float = -2.1
     half_votes: float = 0.25
     """Without vectors, this many votes give even odds. One common, distinctive word has about 1."""
-    least_probability: float = 0.15
+    least_probability: float = 0.13
     """A post whose best topic is less likely than this has none."""
     least_window_posts: int = 200
     """In a smaller window all evidence is thin, and each post gets its best topic."""

@@ -47,7 +47,7 @@ class LabelConfig(NamedTuple):
     """While the latest posts' topics match the window's this well, their differences are chance."""
     recency_slope: float = 4.0
     """Recency has its full weight once that overlap has fallen by one over this."""
-    sharpness: float = 4.0
+    sharpness: float = 3.3
     """The log odds of a slot for each unit of cosine, times the root of the vector's length."""
     habit_posts: int = 64
     """How many of an author's latest posts show their usual topics."""
