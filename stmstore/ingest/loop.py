@@ -25,8 +25,8 @@ _LONGEST_BACK_OFF_SECONDS = 300
 _CHECKPOINT_SECONDS = 60
 # A poll that gives this many posts has most likely left more behind.
 _LARGE_POLL_POSTS = 2000
-# Under a flood of submits the backlog never empties, and the source still needs its turn.
-_LONGEST_TURN_SECONDS = 5
+# Under a flood of submits the backlog never empties, and the source must still be polled.
+_LONGEST_LABELLING_SECONDS = 5
 # A batch has a fixed cost, so posts that trickle in wait this long for company.
 _GATHER_SECONDS = 0.15
 
@@ -168,7 +168,7 @@ class Follower:
         return len(rows) + report.rejected if after != before else 0
 
     def _label(self) -> bool:
-        deadline = monotonic() + _LONGEST_TURN_SECONDS
+        deadline = monotonic() + _LONGEST_LABELLING_SECONDS
         self._writer.catch_up(
             lambda: not self.running or monotonic() > deadline,
             gather_seconds=min(self._every, _GATHER_SECONDS),

@@ -91,9 +91,9 @@ class OnlineTopicModel:
 
     def admit(self, batch: Batch) -> AdmittedBatch:
         """Add posts to the window, in place of its oldest if it is full."""
-        excess = min(len(self.window), len(self.window) + batch.size - self.window_size)
-        if excess > 0:
-            self._drop_oldest(excess)
+        leaving = min(len(self.window), len(self.window) + batch.size - self.window_size)
+        if leaving > 0:
+            self._drop_oldest(leaving)
         first = len(self.window)
         novelty, edges = self._append(batch)
         endings = self._start_topics(first)

@@ -94,10 +94,10 @@ def word_scale(topic_count: int, total_beta: np.float32) -> np.float32:
 def draw(
     lane_sums: Array, others: np.float32, own: np.float32, chance: np.float32, old: Any
 ) -> Any:
-    """The new slot, given the weight of the `old` one and of the `others` that `weigh` summed."""
+    """The new slot. `own` is the `old` one's weight, and `others` the sum that `weigh` gave."""
     target = chance * (others + own)
     slot = pick(lane_sums, target)
-    # The store keeps LLVM from moving the pick behind a branch that the CPU often mispredicts.
+    # This write keeps LLVM from moving the pick behind a branch that the CPU often mispredicts.
     lane_sums[0] = slot
     if target >= others:
         return old

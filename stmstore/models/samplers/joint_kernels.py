@@ -93,7 +93,7 @@ def _set_scales(
         count = counts.topic_count[slot]
         biterms = counts.topic_biterm_count[slot]
         excess = min((priors.size_cap * all_counts + 1) / (count + 1), 1.0)
-        scratch.slot_factor[slot] = priors.open_slots[unit - 1, slot] * excess * excess
+        scratch.slot_factor[slot] = priors.open_slots[unit - WORDS, slot] * excess * excess
         penalty = scratch.slot_factor[slot]
         if unit == WORDS:
             scratch.scale[slot] = penalty * word_scale(count, now.total_beta)
