@@ -13,6 +13,8 @@ from .inputs.values import read_id, read_text
 from .settings import check_argument, number, whole
 
 _LONGEST_NAME = 200
+# Every post is searched for each of them.
+_MOST_PHRASES = 1000
 
 
 class Moment(NamedTuple):
@@ -33,8 +35,27 @@ def seconds(what: str, value: Any) -> float:
 
 def name(value: Any) -> str | None:
     if value is not None and not (isinstance(value, str) and len(value) <= _LONGEST_NAME):
-        raise SettingsError(f"a topic's name must be text of up to {_LONGEST_NAME} characters")
+        raise SettingsError(f"a name must be text of up to {_LONGEST_NAME} characters")
     return read_text(value or "").strip() or None
+
+
+def required_name(value: Any) -> str:
+    if checked := name(value):
+        return checked
+    raise SettingsError("the name must not be empty")
+
+
+def phrases(what: str, value: Any, least: int = 0) -> list[str]:
+    """One word or phrase, or several."""
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not least <= len(given) <= _MOST_PHRASES:
+        raise SettingsError(f"{what} must have {least} to {_MOST_PHRASES:,} words or phrases")
+    for phrase in given:
+        if not (isinstance(phrase, str) and 0 < len(read_text(phrase).strip()) <= _LONGEST_NAME):
+            raise SettingsError(
+                f"each of {what} must be text of 1 to {_LONGEST_NAME} characters: {phrase!r:.40}"
+            )
+    return list(dict.fromkeys(read_text(phrase).strip() for phrase in given))
 
 
 def user(value: Any, what: str = "user") -> str:

@@ -84,6 +84,12 @@ class Tag(NamedTuple):
     weight: float
 
 
+class UserTopic(NamedTuple):
+    topic_id: int
+    name: str
+    share: float
+
+
 class Inference(NamedTuple):
     topic_id: int | None
     topics: dict[int, float]
@@ -108,6 +114,36 @@ class Surge(NamedTuple):
     topic_id: int | None
     posts: int
     expected: float
+    score: float
+    authors: int
+
+
+class Story(NamedTuple):
+    """An event, as the view `events` has it."""
+
+    event_id: int
+    name: str
+    words: list[str]
+    topic_id: int | None
+    started_at: str
+    detected_at: str
+    peak_day: str
+    ended_at: str | None
+    posts: int
+    authors: int
+
+
+class Alert(NamedTuple):
+    alert_id: int
+    kind: str
+    """"event" or "watch"."""
+    name: str
+    event_id: int | None
+    raised_at: str
+
+
+class RelatedWord(NamedTuple):
+    word: str
     score: float
 
 

@@ -15,25 +15,31 @@ from .ingest.encoding import StoreEncoder
 from .ingest.writer import Writer
 from .inputs.posts import IngestReport
 from .results import (
+    Alert,
     CheckReport,
     Inference,
     Neighbour,
     OnProgress,
+    RelatedWord,
     Results,
     Status,
+    Story,
     Suggestion,
     Surge,
     Tag,
     Topic,
+    UserTopic,
 )
 from .settings import ENCODER_OBJECT, Settings, validate
-from .storage import clock, folder, inbox, meta, tags, topics, user_sql, users
+from .storage import clock, events, folder, inbox, meta, tags, topics, user_sql, users, watches
 from .storage.database import Database
 from .storage.status import status
 from .storage.user_sql import Parameters, Row
+from .text.matching import Watch
 
 if TYPE_CHECKING:
-    from .ingest.loop import Follower, OnBatch
+    from .ingest.callbacks import OnAlert, OnBatch
+    from .ingest.loop import Follower
     from .ingest.model_store import ModelStore
     from .ingest.read_only_model import ReadOnlyModel
     from .sources.functions import Source
@@ -155,6 +161,7 @@ class Store:
         name: str | None = None,
         scheduler: Any = None,
         on_batch: "OnBatch | None" = None,
+        on_alert: "OnAlert | None" = None,
     ) -> "Follower":
         """In the background, poll a source and label what is pending.
 
@@ -165,6 +172,7 @@ class Store:
             name: What the source's cursor and health are kept under.
             scheduler: The host's APScheduler. Without one, the loop starts its own.
             on_batch: Called with the posts of each committed batch.
+            on_alert: Called with each alert that has not yet been delivered under this name.
         """
         from .ingest.loop import Follower
         from .sources.functions import resolve_source
@@ -176,7 +184,9 @@ class Store:
                 f"{resolved.name} is already being followed; give another source its own name"
             )
         seconds = arguments.seconds("every", every)
-        follower = Follower(self._require_writer(), resolved, seconds, scheduler, on_batch)
+        follower = Follower(
+            self._require_writer(), resolved, seconds, scheduler, on_batch, on_alert
+        )
         self._followers.append(follower)
         return follower
 
@@ -269,6 +279,17 @@ class Store:
             day = arguments.moment("at", at, meta.settings(tx).zone).day
             return tags.tags_on(tx, user_id, day_number(day), limit)
 
+    def user_topics(self, user: str | int, *, limit: int = 10) -> Results[UserTopic]:
+        """The topics that a user writes of, by their share.
+
+        Args:
+            user: An id or a name.
+            limit: How many to give.
+        """
+        with self._database.read() as tx:
+            user_id = users.id_of(tx, arguments.user(user))
+            return tags.topics_of(tx, user_id, arguments.count("limit", limit))
+
     def user_tag_history(self, user: str | int) -> Results[Row]:
         """What each day's posts showed of a user, oldest first.
 
@@ -313,21 +334,86 @@ class Store:
         """
         self._require_writer().add_edges(arguments.links(links))
 
-    def rising(self, *, days: int = 1, limit: int = 10) -> Results[Surge]:
+    def rising(
+        self, *, at: date | str | None = None, days: int = 1, limit: int = 10
+    ) -> Results[Surge]:
         """The topics, and then the words, that the stream has far more of than usual.
 
         Args:
-            days: How many of the stream's last days count as recent.
+            at: Ask as of the end of this day, and not of the stream's present.
+            days: How many days up to then count as recent.
             limit: How many topics, and how many words, to give.
         """
         from .interests.trends import TrendConfig, rising
 
         config = TrendConfig()
         days = arguments.count("days", days, _LONGEST_RISING_DAYS)
+        day = self._day("at", at)
         with self._database.read() as tx:
             names = {topic.id: topic.name for topic in topics.described(tx, retired=True)}
-            posts = clock.latest_labelled(tx, config.sample_posts)
-        return rising(posts, names, days, arguments.count("limit", limit), config)
+            posts = clock.latest_labelled(tx, config.sample_posts, day)
+        return rising(posts, names, (day, days), arguments.count("limit", limit), config)
+
+    def _day(self, what: str, value: date | str | None) -> str | None:
+        return None if value is None else arguments.moment(what, value, self.settings.zone).day
+
+    def events(
+        self, since: date | str | None = None, until: date | str | None = None
+    ) -> Results[Story]:
+        """The stories that several authors took up at once, in order of their start.
+
+        Args:
+            since: Only those with a post on this day or later.
+            until: Only those that had started by the end of this day.
+        """
+        days = self._day("since", since), self._day("until", until)
+        with self._database.read() as tx:
+            return events.described(tx, *days)
+
+    def watch(
+        self, name: str, words: Iterable[str] | str, *, exclude: Iterable[str] | str = ()
+    ) -> int:
+        """Keep track of the posts with some words, and return how many stored ones have them.
+
+        Args:
+            name: What the watch is called. It replaces any other of that name.
+            words: A post needs any one of these words or phrases.
+            exclude: It must have none of these.
+        """
+        new = Watch(0, arguments.phrases("words", words, 1), arguments.phrases("exclude", exclude))
+        return self._require_writer().watch(arguments.required_name(name), new)
+
+    def unwatch(self, name: str) -> None:
+        """End a watch. Its alerts stay.
+
+        Args:
+            name: What the watch is called.
+        """
+        if not self._require_writer().unwatch(arguments.required_name(name)):
+            raise SettingsError(f"there is no watch called {name}")
+
+    def related_words(self, words: Iterable[str] | str, *, limit: int = 10) -> Results[RelatedWord]:
+        """The words that the stream uses most like these, such as to add to a watch.
+
+        Args:
+            words: One or more words.
+            limit: How many to give.
+        """
+        from .core.inference import related_words
+
+        given, models = arguments.phrases("words", words, 1), self._models()
+        return related_words(
+            models.load_engine(), models.lock, given, arguments.count("limit", limit)
+        )
+
+    def alerts(self, *, after: int = 0) -> Results[Alert]:
+        """New events and watches' surges, oldest first.
+
+        Args:
+            after: Give only those with a higher `alert_id`.
+        """
+        with self._database.read() as tx:
+            return watches.alerts_after(tx, arguments.count("after", after) if after else 0)
 
     def status(self) -> Status:
         """Counts, the backlog, each source's health, and the settings."""

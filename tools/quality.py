@@ -1,28 +1,22 @@
-"""Topic and tag quality on the benchmark corpora, with defaults but for the number of topics.
+"""Topic and hashtag quality on the benchmark corpora, with defaults but for the number of topics.
 
-python tools/quality.py DATA steady young drift others timelines tags hashtags --peers
+python tools/quality.py DATA steady young drift others timelines hashtags --peers
 """
 
 import json
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import contextmanager
-from datetime import date
-from functools import partial
-from math import log
 
 import numpy as np
 
 from stmstore import Store
-from stmstore.core import engine
 from stmstore.evaluation import nmi, purity, svm_accuracy
-from stmstore.interests.tagger import TagConfig
 from stmstore.text.cleaning import clean
 
 import corpora
 
 SCORED = 10_000
-CUT = "2019-10-31"
 
 
 @contextmanager
@@ -167,81 +161,6 @@ def timelines(options):
             yield [order, len(users), store.status().posts, len(store.topics(retired=True))]
 
 
-def tags(options):
-    """A tag hits if it is in 2 of the user's later posts, at 5 times the other users' mean rate."""
-    yield ["Tags", "Hit rate", "Against TF-IDF"]
-    posts = [
-        post for post in corpora.load(options.data, "weibo_timelines") if post["time"] >= "2019"
-    ]
-    before, after = (
-        [p for p in posts if p["time"][:10] <= CUT],
-        [p for p in posts if p["time"][:10] > CUT],
-    )
-    earlier, later = Counter(p["user"] for p in before), Counter(p["user"] for p in after)
-    users = [user for user in earlier if earlier[user] >= 50 and later[user] >= 20]
-    rates = defaultdict(list)
-    configs = {
-        "stmstore without topics": partial(TagConfig, topic_weight=0.0),
-        "stmstore": TagConfig,
-    }
-    for seed in options.seeds:
-        for method, engine.TagConfig in configs.items():
-            with scratch(seed=seed) as store:
-                store.ingest(before)
-                chosen = {
-                    method: {user: [tag for tag, _ in store.user_tags(user)] for user in users}
-                }
-                rows = store.sql("SELECT user_id, day, keywords FROM posts")
-                store.ingest(after)
-                future = defaultdict(Counter)
-                for user, keywords in store.sql(
-                    "SELECT user_id, keywords FROM posts WHERE day > ?", [CUT]
-                ):
-                    future[user].update(json.loads(keywords))
-            chosen |= baseline_tags(rows, users) if method == "stmstore" else {}
-            for name, by_user in chosen.items():
-                rates[name].append(hit_rate(by_user, future, later))
-    for name, values in rates.items():
-        yield [name, float(np.mean(values)), f"{np.mean(values) / np.mean(rates['TF-IDF']):.2f}x"]
-
-
-def baseline_tags(rows, users):
-    plain, faded = defaultdict(Counter), defaultdict(Counter)
-    for user, day, keywords in rows:
-        fading = 0.5 ** ((date.fromisoformat(CUT) - date.fromisoformat(day)).days / 90)
-        for word in json.loads(keywords):
-            plain[user][word] += 1
-            faded[user][word] += fading
-    holders = Counter(word for words in plain.values() for word in words)
-
-    def top(counts, weigh):
-        return {
-            user: sorted(counts[user], key=lambda w: -counts[user][w] * weigh(w))[:10]
-            for user in users
-        }
-
-    def idf(word):
-        return log(len(plain) / holders[word])
-
-    return {
-        "word frequency": top(plain, lambda _: 1),
-        "TF-IDF": top(plain, idf),
-        "TF-IDF, 90-day half-life": top(faded, idf),
-    }
-
-
-def hit_rate(chosen, future, posts):
-    hits = 0
-    for user, words in chosen.items():
-        for word in words:
-            elsewhere = np.mean(
-                [future[other][word] / posts[other] for other in chosen if other != user]
-            )
-            own = future[user][word]
-            hits += own >= 2 and own / posts[user] >= 5 * elsewhere and user not in word
-    return hits / (10 * len(chosen))
-
-
 def hashtags(options):
     """Each of the last tenth of posts that has hashtags is asked about, without them, unseen."""
     yield ["Corpus", "Suggestions", "Right in 1", "Right in 5"]
@@ -282,4 +201,4 @@ if __name__ == "__main__":
     parser = corpora.parser(__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--peers", action="store_true", help="add tomotopy's rows")
-    corpora.run(parser, (steady, young, drift, others, timelines, tags, hashtags))
+    corpora.run(parser, (steady, young, drift, others, timelines, hashtags))

@@ -2,7 +2,7 @@
 
 VIEWS = (
     "posts post_topics topics topic_words topic_days topic_changes user_tag_history user_tags "
-    "user_topics user_links user_influences"
+    "user_topics user_links user_influences events event_posts watch_posts alerts"
 ).split()
 
 

@@ -93,6 +93,45 @@ STATEMENTS = [
     ) AS used
     WHERE root > 0
     GROUP BY used.day * 4294967296 + topic, tag, user_id""",
+    "DROP VIEW user_tags",
+    # Of each user's 60 heaviest tags, those that neither contain nor are part of a heavier one.
+    # `storage/tags.py` has the same rules, and their reasons.
+    """CREATE VIEW user_tags AS
+    SELECT user_id, row_number() OVER (PARTITION BY user_id ORDER BY place) AS rank, tag,
+        total / (total + 2) AS weight
+    FROM (
+        SELECT *, replace(tag, ' ', '') AS bare, json_group_array(replace(tag, ' ', '')) OVER (
+            PARTITION BY user_id ORDER BY place ROWS UNBOUNDED PRECEDING
+        ) AS so_far
+        FROM (
+            SELECT *, row_number() OVER heaviest_first AS place,
+                first_value(total) OVER heaviest_first AS most,
+                sum(uses) OVER (PARTITION BY user_id) AS all_uses
+            FROM (
+                SELECT user_id, tag, count(*) AS uses, sum(root * root * coalesce(
+                    (SELECT factor FROM fade WHERE age = max(today - day, 0)),
+                    (SELECT factor FROM fade WHERE age = -1)
+                )) / 16769025.0 AS total
+                FROM (
+                    SELECT user_id, day, today, (weights >> (12 * n - 12)) & 4095 AS root,
+                        CASE n WHEN 1 THEN tag1 WHEN 2 THEN tag2 WHEN 3 THEN tag3 WHEN 4 THEN tag4
+                        ELSE tag5 END AS tag
+                    FROM interest CROSS JOIN clock CROSS JOIN place WHERE day <= horizon
+                )
+                WHERE root > 0
+                GROUP BY user_id, tag
+            )
+            WINDOW heaviest_first AS (PARTITION BY user_id ORDER BY total DESC, tag)
+        )
+        WHERE place <= 60 AND total >= 0.03 * most AND (uses > 1 OR all_uses <= 25)
+    )
+    WHERE NOT EXISTS (
+        SELECT 1 FROM json_each(so_far) AS heavier
+        WHERE heavier.key < json_array_length(so_far) - 1
+            AND (instr(heavier.value, bare) OR instr(bare, heavier.value))
+            AND (length(bare) > 4 OR unicode(bare) > 12000)
+            AND (length(heavier.value) > 4 OR unicode(heavier.value) > 12000)
+    )""",
     "DROP VIEW user_topics",
     """CREATE VIEW user_topics AS
     SELECT user_id, topic AS topic_id, weight / sum(weight) OVER (PARTITION BY user_id) AS share
@@ -105,6 +144,64 @@ STATEMENTS = [
         SELECT user_id, CAST(entry.key AS INTEGER), entry.value
         FROM profile, json_each(topics) AS entry
     )""",
+    "CREATE INDEX post_by_time ON post (posted_at) WHERE state != 0",
+    "INSERT INTO sqlite_stat1 VALUES ('post', 'post_by_time', '1000000 2')",
+    "ANALYZE sqlite_master",
+    """CREATE TABLE event (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL, words TEXT NOT NULL, keys TEXT NOT NULL, detected_at TEXT,
+        first_day INTEGER NOT NULL, last_day INTEGER NOT NULL, named_at_posts INTEGER NOT NULL,
+        pruned_topic INTEGER
+    )""",
+    "CREATE INDEX event_by_last_day ON event (last_day)",
+    # It outlasts a pruned post, so that the event keeps its size and dates.
+    """CREATE TABLE event_post (
+        post INTEGER PRIMARY KEY,
+        event INTEGER NOT NULL, day TEXT NOT NULL, posted_at TEXT NOT NULL, author TEXT
+    )""",
+    "CREATE INDEX event_post_by_event ON event_post (event, day, posted_at, author)",
+    """CREATE VIEW events AS
+    SELECT id AS event_id, name, words,
+        coalesce(pruned_topic, (
+            SELECT topic FROM (
+                SELECT topic FROM event_post CROSS JOIN post ON seq = event_post.post
+                WHERE event_post.event = event.id AND topic IS NOT NULL LIMIT 200
+            ) GROUP BY topic ORDER BY count(*) DESC, topic LIMIT 1
+        )) AS topic_id,
+        (SELECT min(posted_at) FROM event_post WHERE event = event.id) AS started_at,
+        detected_at,
+        (
+            SELECT day FROM event_post WHERE event = event.id
+            GROUP BY day ORDER BY count(*) DESC, day LIMIT 1
+        ) AS peak_day,
+        iif(
+            last_day + 3 < (SELECT today FROM clock),
+            (SELECT max(posted_at) FROM event_post WHERE event = event.id), NULL
+        ) AS ended_at,
+        (SELECT count(*) FROM event_post WHERE event = event.id) AS posts,
+        (SELECT count(DISTINCT author) FROM event_post WHERE event = event.id) AS authors
+    FROM event WHERE EXISTS (SELECT 1 FROM event_post WHERE event = event.id)""",
+    """CREATE VIEW event_posts AS
+    SELECT event AS event_id, post_id FROM event_post JOIN post ON seq = event_post.post""",
+    """CREATE TABLE watch (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE, words TEXT NOT NULL, excluded TEXT NOT NULL, surged_on INTEGER
+    )""",
+    """CREATE TABLE watch_post (
+        watch INTEGER, post INTEGER, PRIMARY KEY (watch, post)
+    ) WITHOUT ROWID""",
+    "CREATE VIEW watches AS SELECT name, words, excluded AS exclude_words FROM watch",
+    """CREATE VIEW watch_posts AS
+    SELECT name, post_id
+    FROM watch JOIN watch_post ON watch_post.watch = watch.id JOIN post ON seq = watch_post.post""",
+    """CREATE TABLE alert (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        watch_name TEXT, event INTEGER, raised_at TEXT NOT NULL
+    )""",
+    """CREATE VIEW alerts AS
+    SELECT alert.id AS alert_id, iif(alert.event IS NULL, 'watch', 'event') AS kind,
+        coalesce(watch_name, event.name) AS name, alert.event AS event_id, raised_at
+    FROM alert LEFT JOIN event ON event.id = alert.event""",
     # The model's arrays have changed, so it is rebuilt from the posts when it is next needed.
     "DELETE FROM checkpoint",
     """UPDATE meta SET value = json_set(

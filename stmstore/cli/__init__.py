@@ -12,7 +12,7 @@ import click
 from .. import __version__
 from ..errors import StoreError
 from ..text.segmenters import claim_rjieba
-from . import demo, feeding, query, upkeep
+from . import demo, feeding, query, stories, upkeep
 from .output import printable
 
 
@@ -26,6 +26,11 @@ from .output import printable
         query.tags,
         query.infer,
         query.rising,
+        stories.events,
+        stories.watch,
+        stories.unwatch,
+        stories.related_words,
+        stories.alerts,
         query.sql,
         query.report,
         query.evaluate,

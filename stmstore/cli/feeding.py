@@ -9,12 +9,18 @@ from typing import Any
 import click
 
 from ..inputs.posts import IngestReport, Rejection
+from ..results import Alert
 from ..settings import validate
 from ..store import Store
 from . import output
 from .options import json_option, reading_options, settings_options, split_settings, store_argument
 
 _FIRST_POSTS = 100
+
+
+def _print_alert(alert: Alert) -> None:
+    what = "new event" if alert.kind == "event" else "watch surges"
+    click.echo(output.printable(f"{alert.raised_at} {what}: {alert.name}"))
 
 
 def _finish(report: IngestReport, summary: str, as_json: bool) -> int:
@@ -103,7 +109,7 @@ def follow(
             ) from None
     output.warn_of_compiling()
     with Store.open(store, **settings) as opened, suppress(KeyboardInterrupt):
-        follower = opened.follow(poll, every=every)
+        follower = opened.follow(poll, every=every, on_alert=_print_alert)
         output.note(f"following {follower.name}; Ctrl-C stops")
         said: dict[str, str | None] = {}
         while True:

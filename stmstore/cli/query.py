@@ -60,8 +60,12 @@ def tags(store: Path, user: str, at: str | None, history: bool, limit: int, as_j
         else:
             found = opened.user_tags(user, at=at, limit=limit)
         hint = "" if found or as_json else _hint(opened, user)
+        its_topics = None if at or history or as_json else opened.user_topics(user, limit=5)
     when = f" by {at}" if at else ""
     output.show(found, as_json, f"the store has no tags for {user}{when}{hint}")
+    if its_topics:
+        click.echo()
+        output.table(("topic", "name", "share"), its_topics)
 
 
 def _hint(store: Store, user: str) -> str:
@@ -111,12 +115,13 @@ def infer(
     show_default=True,
     help="What counts as recent.",
 )
+@click.option("--at", metavar="DAY", help="Ask as of this day, and not of the stream's last.")
 @limit_option(10)
 @json_option
-def rising(store: Path, days: int, limit: int, as_json: bool) -> None:
+def rising(store: Path, at: str | None, days: int, limit: int, as_json: bool) -> None:
     """Show the topics and words that are surging."""
     with Store.open(store, readonly=True) as opened:
-        output.show(opened.rising(days=days, limit=limit), as_json, "nothing is surging")
+        output.show(opened.rising(at=at, days=days, limit=limit), as_json, "nothing is surging")
 
 
 def _as_parameter(text: str) -> str | float:

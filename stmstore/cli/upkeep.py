@@ -11,14 +11,14 @@ from . import output
 from .options import json_option, store_argument
 
 
-def _open_to_change(path: Path) -> Store:
+def open_to_change(path: Path) -> Store:
     """Unlike `ingest`, these verbs never create a store."""
     Store.open(path, readonly=True).close()
     output.warn_of_compiling()
     return Store.open(path)
 
 
-def _done(as_json: bool, sentence: str, **facts: object) -> None:
+def done(as_json: bool, sentence: str, **facts: object) -> None:
     click.echo(output.as_json(facts) if as_json else output.printable(sentence))
 
 
@@ -48,9 +48,9 @@ def status(store: Path, as_json: bool) -> None:
 @json_option
 def relabel(store: Path, as_json: bool) -> None:
     """Bring the window's labels and tags up to date, and retry posts that were set aside."""
-    with _open_to_change(store) as opened:
+    with open_to_change(store) as opened:
         retried, changed = opened.retry_failed(), opened.relabel()
-    _done(as_json, f"{changed:,} posts changed topic", changed=changed, retried=retried)
+    done(as_json, f"{changed:,} posts changed topic", changed=changed, retried=retried)
 
 
 @click.command()
@@ -59,7 +59,7 @@ def relabel(store: Path, as_json: bool) -> None:
 @json_option
 def check(store: Path, repair: bool, as_json: bool) -> int:
     """Check the database, the checkpoints and the counts."""
-    with _open_to_change(store) if repair else Store.open(store, readonly=True) as opened:
+    with open_to_change(store) if repair else Store.open(store, readonly=True) as opened:
         found = opened.check(repair=repair)
     if as_json:
         click.echo(output.as_json({"ok": found.ok, **asdict(found)}, indent=True))
@@ -81,7 +81,7 @@ def backup(store: Path, destination: Path, as_json: bool) -> None:
     """Copy the store to a new folder, even while it runs."""
     with Store.open(store, readonly=True) as opened:
         opened.backup(destination)
-    _done(as_json, f"copied to {destination}", destination=str(destination))
+    done(as_json, f"copied to {destination}", destination=str(destination))
 
 
 @click.command()
@@ -101,9 +101,9 @@ def forget(
     if not user and not post_ids:
         raise click.UsageError("say what to forget with --user or --post-id")
     try:
-        with _open_to_change(store) as opened:
+        with open_to_change(store) as opened:
             posts = opened.forget(user=user, post_ids=post_ids)
-        _done(as_json, f"forgot {posts:,} posts", forgotten=posts)
+        done(as_json, f"forgot {posts:,} posts", forgotten=posts)
     except StoreLockedError:
         if not Inbox(store).forget(user=user, post_ids=post_ids, wait=wait):
             raise StoreError(
@@ -112,7 +112,7 @@ def forget(
                 "the request stands, and is carried out at the writer's next tick, "
                 "ingest or opening"
             ) from None
-        _done(as_json, "the running writer has forgotten them", forgotten=None)
+        done(as_json, "the running writer has forgotten them", forgotten=None)
 
 
 @click.command()
@@ -123,6 +123,6 @@ def forget(
 @json_option
 def prune(store: Path, before: str, as_json: bool) -> None:
     """Drop old posts, keeping topic and tag history."""
-    with _open_to_change(store) as opened:
+    with open_to_change(store) as opened:
         posts = opened.prune(before=before)
-    _done(as_json, f"pruned {posts:,} posts", pruned=posts)
+    done(as_json, f"pruned {posts:,} posts", pruned=posts)

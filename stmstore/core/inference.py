@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..arrays.bags import Array
+from ..inputs.checking import checked_for_inference
 from ..inputs.posts import Checked
 from ..models import hashtags
 from ..models.batch import Labels
 from ..models.changes import WordWeights
 from ..models.online import OnlineTopicModel
-from ..results import Inference, Results, Suggestion
+from ..results import Inference, RelatedWord, Results, Suggestion
+from ..text.cleaning import normalise
 from .engine import Engine
 from .learning import ModelLock
 from .posts import PostColumns
@@ -66,3 +68,22 @@ def suggest_hashtags(
     with lock:
         found = hashtags.suggest(engine.model.window, words, post.user_id or None, limit)
     return Results(Suggestion._fields, map(Suggestion._make, found))
+
+
+def related_words(
+    engine: Engine, lock: ModelLock, given: Sequence[str], limit: int
+) -> Results[RelatedWord]:
+    """A phrase that is no word of the window stands for its keywords."""
+    spelt = normalise(given)
+    parts = engine.text.keywords(PostColumns.of(checked_for_inference(given))).for_models().lists()
+    semantics, found = engine.model.semantics, []
+    with lock:
+        is_known = engine.model.window.words.find(spelt) >= 0
+        words = [
+            word
+            for whole, its_parts, is_word in zip(spelt, parts, is_known, strict=True)
+            for word in ([whole] if is_word else its_parts)
+        ]
+        if semantics:
+            found = semantics.nearest_words(words, limit)
+    return Results(RelatedWord._fields, map(RelatedWord._make, found))

@@ -1,7 +1,7 @@
 """The learn step, which the store, its replay and the estimators all go through."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from itertools import islice
@@ -53,6 +53,7 @@ class LearnedBatch(NamedTuple):
     digest: int
     next_topic_id: int
     model_state: State | None
+    synonyms: Mapping[str, str]
 
 
 class _Begun(NamedTuple):
@@ -135,4 +136,5 @@ def _finish(planned: PlannedBatch, begun: _Begun, sampled: SampledBatch | None) 
         digest=model.digest(),
         next_topic_id=model.slots.next_id,
         model_state=model.state() if planned.text_state else None,
+        synonyms=model.synonyms,
     )

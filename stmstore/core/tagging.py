@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays.bags import Array, Bags, spans
 from ..inputs.posts import Dating
-from ..interests.tagger import Authors, Tagger, Tags, topic_word_tags
+from ..interests.tagger import Authors, ModelView, Tagger, Tags, topic_word_tags
 from ..models.batch import TOPICS_PER_POST, Edge, Labels
 from ..models.changes import WordWeights
 from ..models.clock import NEVER
@@ -49,7 +49,8 @@ def tag(batch: LearnedBatch) -> TaggedBatch:
         tags = _paper_tags(labels, result.top_words if result else {})
     else:
         authors = _authors(posts, batch.today)
-        tags = engine.tagger.tag(tokenized.keywords, labels.word_topic_share, novelty, authors)
+        view = ModelView(labels.word_topic_share, novelty, batch.synonyms)
+        tags = engine.tagger.tag(tokenized.keywords, view, authors)
     return TaggedBatch(posts, tokenized.keywords.bags, labels, tags, has_new_label, _edges(batch))
 
 
@@ -63,9 +64,8 @@ def tag_without_learning(engine: Engine, tagger: Tagger, posts: PostColumns) -> 
         tags = _paper_tags(labels, top_words_of(engine.model, labels))
     else:
         novelty = np.ones(len(everyone), np.float32)
-        tags = tagger.tag(
-            keywords, labels.word_topic_share, novelty, _authors(posts, engine.model.today)
-        )
+        view = ModelView(labels.word_topic_share, novelty, engine.model.synonyms)
+        tags = tagger.tag(keywords, view, _authors(posts, engine.model.today))
     return TaggedBatch(posts, keywords.bags, labels, tags, np.ones(len(everyone), np.bool_), [])
 
 

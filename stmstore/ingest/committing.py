@@ -7,11 +7,13 @@ from ..core.learning import LearnedBatch
 from ..core.posts import PostColumns
 from ..core.schedule import Growth, TrainingSchedule
 from ..core.tagging import TaggedBatch, tag
+from ..events.event import Findings
 from ..inputs.posts import Dating
 from ..models.batch import Fit
 from ..models.changes import ChangeKind, TopicChange
 from ..storage import checkpoints, labels, log, topics, users
 from ..storage.database import Database, Transaction
+from . import event_stage
 
 
 class CommittedBatch(NamedTuple):
@@ -24,7 +26,7 @@ class CommittedBatch(NamedTuple):
     has_checkpoint: bool
 
 
-def commit(database: Database, batch: LearnedBatch) -> CommittedBatch:
+def commit(database: Database, batch: LearnedBatch, found: Findings) -> CommittedBatch:
     """It may run while the model is on the next batch, so of the engine it uses only the tagger."""
     planned = batch.planned
     tagged = tag(batch)
@@ -44,6 +46,7 @@ def commit(database: Database, batch: LearnedBatch) -> CommittedBatch:
         if planned.warm_start:
             log.start_epoch(tx)
         _save_rows(tx, batch, tagged)
+        event_stage.save(tx, found)
         _save_in_log(tx, batch, number, arrived)
         # In the batch's own transaction, so that a warm start never has to be replayed.
         if checkpoint:

@@ -1,25 +1,22 @@
 """The APScheduler loop: poll a source, label what is pending, and checkpoint."""
 
-import asyncio
-import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from ..errors import SettingsError, StoreError
+from ..errors import StoreError
 from ..inputs.checking import checked_rows
 from ..inputs.posts import FullReport
-from ..results import LabelledPost, Results
 from ..sources import cursors
 from ..sources.functions import Resolved
-from ..storage import posts, sources, staging
+from ..storage import posts, sources, staging, watches
+from .callbacks import Awaiter, OnAlert, OnBatch, insist_on_function
 from .ticker import Ticker
 from .writer import Writer
-
-OnBatch = Callable[[Results[LabelledPost]], object]
 
 _LONGEST_BACK_OFF_SECONDS = 300
 _CHECKPOINT_SECONDS = 60
@@ -37,13 +34,6 @@ def _one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0][:500]
 
 
-def _running_event_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
-
-
 class Follower:
     """A running loop. `stop` it, or leave its `with` block."""
 
@@ -54,18 +44,20 @@ class Follower:
         every: float,
         scheduler: Any,
         on_batch: OnBatch | None,
+        on_alert: OnAlert | None,
     ) -> None:
-        if on_batch is not None and not callable(on_batch):
-            raise SettingsError(f"on_batch must be a function, not {on_batch!r:.40}")
+        insist_on_function("on_batch", on_batch)
+        insist_on_function("on_alert", on_alert)
         self.name = source.name
         self._writer = writer
         self._source = source
         self._every = every
         self._on_batch = on_batch
-        self._event_loop = _running_event_loop()
+        self._on_alert = on_alert
+        self._awaiter = Awaiter()
         self._stopping = threading.Event()
         self._tick_lock = threading.RLock()
-        self._failures = {"source": 0, "store": 0}
+        self._failures = {"source": 0, "store": 0, "alerts": 0}
         self._retry_at = dict.fromkeys(self._failures, 0.0)
         self._errors: dict[str, str] = {}
         self._checkpointed_at = monotonic()
@@ -91,7 +83,8 @@ class Follower:
     def error(self) -> str | None:
         """Why the loop is failing or cannot run, even if a full disk keeps it from `status`."""
         obstacle = self._ticker.obstacle() if self.running else None
-        return obstacle or self._errors.get("store") or self._errors.get("source")
+        errors = map(self._errors.get, ("store", "source", "alerts"))
+        return obstacle or next(filter(None, errors), None)
 
     def stop(self) -> None:
         """Finish the batches in hand. Whatever is still pending waits on disk for the next run."""
@@ -114,6 +107,8 @@ class Follower:
             # A large file is staged whole first, as by `ingest`, so that it is learned in time
             # order.
             backlog_remains = polled < _LARGE_POLL_POSTS and self._attempt("store", self._label)
+            if self._on_alert:
+                self._attempt("alerts", self._deliver_alerts)
         finally:
             self._tick_lock.release()
         if polled or backlog_remains:
@@ -185,24 +180,29 @@ class Follower:
         with self._writer.database.read() as tx:
             labelled = posts.labelled(tx, seqs)
         try:
-            outcome = self._on_batch(labelled)
+            # Waiting for it would deadlock a host that calls the store from its event loop.
+            if running := self._awaiter.start(self._on_batch(labelled)):
+                running.add_done_callback(self._note_outcome)
         except (Exception, SystemExit) as error:
             self._note_callback_error(error)
-            return
-        if inspect.isawaitable(outcome):
-            event_loop = self._event_loop
-            if event_loop is None or event_loop.is_closed():
-                event_loop = _running_event_loop()
-            if event_loop is None:
-                asyncio.run(self._await(outcome))
-            else:
-                # Waiting for it would deadlock a host that calls the store from that loop.
-                asyncio.run_coroutine_threadsafe(self._await(outcome), event_loop)
 
-    async def _await(self, outcome: Awaitable[object]) -> None:
-        try:
-            await outcome
-        except Exception as error:
+    def _deliver_alerts(self) -> bool:
+        """Each is noted once its callback has returned, so a failure or a crash only repeats it."""
+        assert self._on_alert is not None
+        database = self._writer.database
+        with database.read() as tx:
+            waiting = watches.undelivered(tx, self.name)
+        for alert in waiting:
+            if not self._awaiter.finish(self._on_alert(alert), lambda: self.running):
+                break
+            with database.write() as tx:
+                watches.note_delivered(tx, self.name, alert.alert_id)
+            if not self.running:
+                break
+        return False
+
+    def _note_outcome(self, outcome: "Future[None]") -> None:
+        if not outcome.cancelled() and (error := outcome.exception()):
             self._note_callback_error(error)
 
     def _note_callback_error(self, error: BaseException) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ..core.engine import Engine
 from ..core.learning import learn_one
+from ..events.event import Findings
 from ..models.batch import Fit
 from ..settings import Settings
 from ..storage import checkpoints, log, meta, topics
@@ -62,7 +63,7 @@ class ModelStore:
             planned = plan_warm_start(self._database, self._settings(), fit)
             # Nobody else can reach the new engine yet, so it needs no lock.
             learned = learn_one(planned._replace(text_state=planned.engine.text.state()))
-            committed = commit(self._database, learned)
+            committed = commit(self._database, learned, Findings())
             self.note_commit(committed)
         return committed.changed_topics
 

@@ -1,14 +1,14 @@
 """Open a store's folder: lock it, create or upgrade its database, and start its writer."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 from ..errors import SettingsError, StorageError, StoreError, StoreLockedError
 from ..settings import Settings
 from ..storage import folder, meta
-from ..storage.database import Database
+from ..storage.database import Database, Transaction
 from ..storage.upgrading import upgrade
 from .encoding import StoreEncoder, encoder_from
 from .writer import Writer
@@ -30,7 +30,7 @@ def open_for_writing(
     database = cleanup.enter_context(closing(Database(home, readonly=False)))
     if revision != folder.REVISIONS[-1]:
         with database.write() as tx:
-            upgrade(tx)
+            _upgrade(tx, revision)
             if initial and meta.get(tx, "settings") is None:
                 meta.save_settings(tx, initial)
                 meta.put(tx, "encoder", fingerprint)
@@ -54,7 +54,7 @@ def open_for_reading(
     if revision is None:
         raise StoreError(f"there is no store at {home}")
     if revision != folder.REVISIONS[-1]:
-        _upgrade_for_reading(home)
+        _upgrade_for_reading(home, revision)
     database = cleanup.enter_context(closing(Database(home, readonly=True)))
     with database.read() as tx:
         kept = meta.settings(tx)
@@ -64,13 +64,24 @@ def open_for_reading(
     return database, StoreEncoder(database, kept.encoder, encoder)
 
 
-def _upgrade_for_reading(home: Path) -> None:
+def _upgrade(tx: Transaction, revision: str | None) -> None:
+    """Format 0001 had no events."""
+    upgrade(tx)
+    if revision == "0001":
+        from ..storage.history import all_posts
+        from .event_stage import find_stored_events
+
+        if days := all_posts(tx):
+            find_stored_events(lambda: nullcontext(tx), lambda: nullcontext(tx), days)
+
+
+def _upgrade_for_reading(home: Path, revision: str) -> None:
     try:
         with ExitStack() as cleanup:
             cleanup.callback(folder.lock_for_writing(home, _UPGRADE_PATIENCE_SECONDS).release)
             database = cleanup.enter_context(closing(Database(home, readonly=False)))
             with database.write() as tx:
-                upgrade(tx)
+                _upgrade(tx, revision)
     except (StoreLockedError, StorageError) as error:
         if folder.revision_of(home) == folder.REVISIONS[-1]:
             return

@@ -13,8 +13,9 @@ from ..errors import StorageError
 from ..inputs.posts import IngestReport
 from ..results import OnProgress
 from ..settings import Settings
-from ..storage import bulk, erasure, log, posts, pruning, users
+from ..storage import bulk, erasure, log, posts, pruning, users, watches
 from ..storage.database import Database, Transaction
+from ..text.matching import Watch
 from .encoding import StoreEncoder
 from .intake import Intake
 from .turn import Turn
@@ -127,7 +128,22 @@ class Writer:
     def relabel(self) -> int:
         with self.turn.take():
             self.catch_up()
-            return self.models().relabel()
+            changed = self.models().relabel()
+            self.runner().events.look_again(however_few=True)
+            return changed
+
+    def watch(self, name: str, new: Watch) -> int:
+        """Pending posts are matched now too, and again in their batch."""
+        with self.turn.take():
+            with self.database.read() as tx:
+                matched = watches.match_stored(tx, new, posts.last_seq(tx))
+            with self.database.write() as tx:
+                watches.add(tx, name, new, matched)
+        return len(matched)
+
+    def unwatch(self, name: str) -> bool:
+        with self.turn.take(), self.database.write() as tx:
+            return watches.remove(tx, name)
 
     def retry_failed(self) -> int:
         with self.turn.take():
@@ -179,6 +195,8 @@ class Writer:
             removed = remove(tx)
             if log.cleanup(tx) in (log.Cleanup.REBUILD_MODEL, log.Cleanup.VACUUM):
                 self.models().discard()
+        if self._labelling:
+            self._labelling.runner.events.discard()
         return removed
 
     def finish_cleanup(self, patience_seconds: float = 0) -> bool:

@@ -10,6 +10,10 @@ from ..results import Neighbour, Results
 
 # Topics find the broadly alike, and tags the closely alike. Neither is known to matter more.
 _TOPIC_WEIGHT = 0.5
+# An account with a post or two matches perfectly by chance, and is nobody to follow.
+_LEAST_POSTS = 3
+# An account with this many posts has half its score.
+_HALF_SURE_POSTS = 3
 
 
 def similar_users(
@@ -28,6 +32,8 @@ def similar_users(
     tag_weights = np.where([bool(tag) for tag in tags], np.tile(weights, 2), 0)
     by_tag = _cosines(np.tile(rows, 2), number_terms(tags)[1], tag_weights, own)
     scores = _TOPIC_WEIGHT * by_topic + (1 - _TOPIC_WEIGHT) * by_tag
+    posts = np.bincount(rows)
+    scores *= np.where(posts >= _LEAST_POSTS, posts / (posts + _HALF_SURE_POSTS), 0)
     scores[own] = 0
     best = np.argsort(-scores, kind="stable")[:limit]
     found += [

@@ -1,22 +1,23 @@
 """Choose the keywords of a post that say most about its author."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays.bags import Array, State, hash_terms, number_terms
+from ..arrays.bags import Array, Bags, State, Terms, hash_terms, number_terms
 from ..arrays.compiled import helper, kernel
 from ..arrays.ranking import insert_ranked
 from ..arrays.sketch import COUNT, LARGEST_CELL, CountSketch, combine, count_of, find, increment
 from ..text.keywords import FRAGMENT, HASHTAG, PHRASE, Keywords
+from .filler import FILLER
 
 TAGS_PER_POST = 5
 """The schema has a column for each."""
 
-# Extra columns of the sketch: the day of a user's first use of a word, and their posts by then.
-_FIRST_DAY, _POSTS_AT_FIRST_USE = 2, 3
+# The sketch's extra columns: the week of a user's last use of a word, and their posts at the first.
+_LAST_WEEK, _POSTS_AT_FIRST_USE = 2, 3
 # Keeps the keys of users apart from those of words.
 _USER_SALT = 1 << 40
 
@@ -32,10 +33,8 @@ class TagConfig(NamedTuple):
     """The part of the weight that only a word all of the user's own gets. It settles ties."""
     half_uses: int = 3
     """Uses by the user at which a word has half its weight, since one use may be chance."""
-    half_span_days: int = 30
-    """Days since the first use at which a word has earned half of its weight."""
-    first_day_share: float = 0.1
-    """The part of the weight that a word has at once. It earns the rest by being kept up."""
+    same_week_share: float = 0.15
+    """For a further use within one week. A lasting interest comes back week after week."""
     settling_posts: int = 20
     """A new interest is judged on the posts since it began, plus this many."""
     prior_own_posts: int = 5
@@ -46,6 +45,8 @@ class TagConfig(NamedTuple):
     """...and posts, so that in a new store every word starts at a rate of 1 in 100."""
     topic_weight: float = 0.3
     """How much of a tag's weight depends on its belonging to the post's topic."""
+    other_word_weight: float = 0.4
+    """For a word that is no noun, which seldom names an interest."""
     character_weight: float = 0.04
     """For a single character, which rarely names an interest."""
     phrase_weight: float = 1.15
@@ -62,6 +63,16 @@ class Authors(NamedTuple):
     ids: Sequence[str | None]
     names: Sequence[str | None]
     days: Array
+
+
+class ModelView(NamedTuple):
+    """What the topic model has made of a batch."""
+
+    word_topic_share: Array
+    """(keywords,): how far each belongs to its post's topic."""
+    novelty: Array
+    """(posts,): less than 1 for a repeated post."""
+    synonyms: Mapping[str, str]
 
 
 class Tags(NamedTuple):
@@ -104,22 +115,22 @@ class Tagger:
         self._overall = CountSketch(rows_log2=19)
         self._posts = 0
 
-    def tag(
-        self, keywords: Keywords, word_topic_share: Array, novelty: Array, authors: Authors
-    ) -> Tags:
-        """Learn from a batch and tag it. The middle arguments are the model's."""
+    def tag(self, keywords: Keywords, model: ModelView, authors: Authors) -> Tags:
+        """Learn from a batch and tag it."""
         bags = keywords.bags
         shape = (bags.posts, TAGS_PER_POST)
         tags = Tags(bags.terms, np.zeros(shape, np.int32), np.zeros(shape, np.float32))
         if not any(authors.ids):
             return tags
+        bags = _in_commonest_forms(bags, model.synonyms)
+        tags = tags._replace(terms=bags.terms)
         posts = _Posts(
             keyword_starts=bags.starts,
             keyword_term=bags.ids,
             keyword_hash=bags.terms.hashes[bags.ids],
             keyword_kind=keywords.kinds,
-            keyword_weight=self._keyword_weights(keywords, word_topic_share),
-            novelty=novelty,
+            keyword_weight=self._keyword_weights(keywords, model.word_topic_share),
+            novelty=model.novelty,
             author=_hashes(authors.ids, lower=False),
             lower_case_id=_hashes(authors.ids, lower=True),
             lower_case_name=_hashes(authors.names, lower=True),
@@ -140,6 +151,10 @@ class Tagger:
         by_topic = 1 - config.topic_weight + config.topic_weight * np.sqrt(word_topic_share)
         weights = np.where(is_word, 1, config.character_weight)
         weights *= np.where(kinds >= PHRASE, config.phrase_weight, by_topic)
+        weights *= np.where(keywords.is_noun, 1, config.other_word_weight)
+        terms = keywords.bags.terms
+        is_filler = np.fromiter(map(FILLER.__contains__, terms), np.bool_, len(terms))
+        weights[is_filler[keywords.bags.ids]] = 0
         return weights
 
     def copy(self) -> "Tagger":
@@ -170,6 +185,13 @@ def topic_word_tags(words_of_posts: Sequence[Sequence[str]], probabilities: Arra
     )
 
 
+def _in_commonest_forms(bags: Bags, synonyms: Mapping[str, str]) -> Bags:
+    """Terms may then repeat. They keep their positions."""
+    if synonyms.keys().isdisjoint(bags.terms):
+        return bags
+    return bags._replace(terms=Terms(map(synonyms.get, bags.terms, bags.terms)))
+
+
 def _hashes(names: Sequence[str | None], *, lower: bool) -> Array:
     distinct, ids = number_terms(names)
     spellings = [name or "" for name in distinct]
@@ -181,7 +203,7 @@ def _tag_posts(posts: _Posts, usage: _Usage, config: TagConfig, ids: Array, weig
     """Count the whole batch, and then fill `ids` and `weights` (posts, TAGS_PER_POST)."""
     for post in range(len(posts.author)):
         if posts.author[post]:
-            _count_post(post, posts, usage)
+            _count_post(post, posts, usage, config)
     for post in range(len(posts.author)):
         if not posts.author[post]:
             continue
@@ -203,11 +225,7 @@ def _tag_posts(posts: _Posts, usage: _Usage, config: TagConfig, ids: Array, weig
             if word in (posts.lower_case_name[post], posts.lower_case_id[post]):
                 continue
             weight = _distinctiveness(word, row, own_uses, own_posts, usage, config)
-            span = max(posts.day[post] - usage.by_user[row, _FIRST_DAY], 0) if row >= 0 else 0
-            lasting = config.first_day_share + (1 - config.first_day_share) * span / (
-                span + config.half_span_days
-            )
-            weight *= lasting * posts.keyword_weight[keyword] * np.sqrt(posts.novelty[post])
+            weight *= posts.keyword_weight[keyword] * np.sqrt(posts.novelty[post])
             insert_ranked(ids, weights, post, posts.keyword_term[keyword], weight)
         for rank in range(1, TAGS_PER_POST):
             if weights[post, rank] < config.least_share * weights[post, 0]:
@@ -215,23 +233,36 @@ def _tag_posts(posts: _Posts, usage: _Usage, config: TagConfig, ids: Array, weig
 
 
 @helper
-def _count_post(post: int, posts: _Posts, usage: _Usage) -> None:
+def _count_post(post: int, posts: _Posts, usage: _Usage, config: TagConfig) -> None:
+    """It also lowers the weights of the words that the author has used before in this week."""
     user = combine(_USER_SALT, posts.author[post])
-    # Day 0 stands for no use yet.
-    day = min(max(posts.day[post], 1), LARGEST_CELL)
+    # Week 0 stands for no use yet.
+    week = min(max(posts.day[post] // 7, 1), LARGEST_CELL)
     increment(usage.by_user, user)
     posts_so_far = count_of(usage.by_user, user)
     for keyword in range(posts.keyword_starts[post], posts.keyword_starts[post + 1]):
         word = posts.keyword_hash[keyword]
+        if _has_come(word, posts.keyword_hash[posts.keyword_starts[post] : keyword]):
+            posts.keyword_weight[keyword] = 0
+            continue
         increment(usage.overall, combine(0, word))
         row = increment(usage.by_user, combine(user, word))
         if row < 0:
             continue
-        if usage.by_user[row, _FIRST_DAY]:
-            usage.by_user[row, _FIRST_DAY] = min(usage.by_user[row, _FIRST_DAY], day)
-        else:
-            usage.by_user[row, _FIRST_DAY] = day
+        if usage.by_user[row, _LAST_WEEK] == week:
+            posts.keyword_weight[keyword] *= config.same_week_share
+        elif not usage.by_user[row, _LAST_WEEK]:
             usage.by_user[row, _POSTS_AT_FIRST_USE] = posts_so_far
+        usage.by_user[row, _LAST_WEEK] = week
+
+
+@helper
+def _has_come(word: int, earlier: Array) -> bool:
+    """Two forms of one word may be in one post."""
+    for other in earlier:  # noqa: SIM110
+        if other == word:
+            return True
+    return False
 
 
 @helper

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from datetime import date, timedelta
 from math import log
 from typing import NamedTuple, TypeVar
 
 import orjson
 
+from ..days import day_number, day_text
 from ..limits import CROWD
 from ..results import Results, Surge
 
 Key = TypeVar("Key", bound=Hashable)
 
-Seen = tuple[str, int, str, str | None]
+Seen = tuple[str, int | None, str, str | None]
 """A post's day, topic, keywords as JSON, and author."""
+
+# Fewer than `least_posts`, so that one account alone makes no topic rise.
+_MOST_POSTS_OF_A_VOICE = 4
 
 
 class TrendConfig(NamedTuple):
@@ -31,29 +34,59 @@ class TrendConfig(NamedTuple):
 
 
 def rising(
-    posts: Sequence[Seen], names: Mapping[int, str], days: int, limit: int, config: TrendConfig
+    posts: Sequence[Seen],
+    names: Mapping[int, str],
+    period: tuple[str | None, int],
+    limit: int,
+    config: TrendConfig,
 ) -> Results[Surge]:
-    """`posts` come oldest first. Recent ones are at most a quarter of them."""
+    """`posts` come oldest first. Recent ones are at most a quarter of them.
+
+    `period` is the last day, or None for that of the last post, and how many days are recent.
+    """
     surges: Results[Surge] = Results(Surge._fields)
     if len(posts) < 4 * config.least_posts:
         return surges
-    since = (date.fromisoformat(posts[-1][0]) - timedelta(days)).isoformat()
+    last_day, days = period
+    since = day_text(day_number(last_day or posts[-1][0]) - days)
     in_period = sum(1 for day, *_ in posts if day > since)
+    if not in_period:
+        return surges
     count = min(max(in_period, config.least_recent_posts), len(posts) // 4)
     before, recent = posts[:-count], posts[-count:]
     ratio = len(recent) / len(before)
 
-    topics = _surging((post[1] for post in recent), (post[1] for post in before), ratio, config)
+    stretch = count if _authors(posts) >= CROWD else None
+    topics = _surging(_topics(recent, stretch), _topics(before, stretch), ratio, config)
     for topic, *figures in topics[:limit]:
-        surges.append(Surge._make(("topic", names.get(topic, ""), topic, *figures)))
+        authors = _authors(post for post in recent if post[1] == topic)
+        surges.append(Surge._make(("topic", names.get(topic, ""), topic, *figures, authors)))
 
-    stretch = count if len({user for *_, user in posts}) >= CROWD else None
     words = _surging(_words(recent, stretch), _words(before, stretch), ratio, config)
     for word, *figures in words[:limit]:
         quoted = orjson.dumps(word).decode()
-        its_topics = Counter(topic for _, topic, keywords, _ in recent if quoted in keywords)
-        surges.append(Surge._make(("word", word, its_topics.most_common(1)[0][0], *figures)))
+        its_posts = [post for post in recent if quoted in post[2]]
+        its_topics = Counter(_topics(its_posts, None))
+        topic_id = max(its_topics, key=its_topics.__getitem__, default=None)
+        surges.append(Surge._make(("word", word, topic_id, *figures, _authors(its_posts))))
     return surges
+
+
+def _authors(posts: Iterable[Seen]) -> int:
+    return len({user for _, _, _, user in posts if user})
+
+
+def _topics(posts: Sequence[Seen], stretch: int | None) -> Iterator[int]:
+    """In each `stretch` of posts, an author counts for a topic only a few times."""
+    so_far: Counter[tuple[int, str | None, int]] = Counter()
+    for position, (_, topic, _, user) in enumerate(posts):
+        if topic and stretch and user:
+            voice = (topic, user, position // stretch)
+            so_far[voice] += 1
+            if so_far[voice] > _MOST_POSTS_OF_A_VOICE:
+                continue
+        if topic:
+            yield topic
 
 
 def _words(posts: Sequence[Seen], stretch: int | None) -> Iterator[str]:

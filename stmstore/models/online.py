@@ -5,7 +5,7 @@ Learning has three steps, so that the long middle one can run on another thread.
 `finish` names and describes the topics. Each step hands the next all that it needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from zlib import crc32
@@ -82,6 +82,10 @@ class OnlineTopicModel:
     @property
     def today(self) -> int:
         return self.tracker.clock.today if self.tracker else NEVER
+
+    @property
+    def synonyms(self) -> Mapping[str, str]:
+        return self.semantics.synonyms if self.semantics else {}
 
     def learnable(self, batch: Batch) -> Array:
         """Marks the posts that may enter the window. The rest are only to be labelled."""

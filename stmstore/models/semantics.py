@@ -4,7 +4,7 @@ A topic's centroid is the mean direction of its posts. Each refresh turns the sp
 are always found again from the posts, and a slot keeps its meaning.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from .clusters import ClusterConfig, Points, find_centroids, group_sums, nearest
 from .leaning import LeanConfig, lean_to_recent
 from .randomness import RandomState
 from .slots import TopicSlots
+from .synonyms import find_synonyms
 from .window import MUTED, NO_SLOT, NOBODY, Window
 from .word_vectors import Corpus, VectorConfig, learn_vectors, ownership
 
@@ -41,6 +42,8 @@ class SemanticConfig(NamedTuple):
     """What an encoding adds to the length of a post's vector, which is its evidence."""
     least_home_cosine: float = 0.3
     """A post that is further from every centroid has no home."""
+    half_sure_uses: float = 2
+    """A word with this many uses has half its cosine as its score among related words."""
     lean: LeanConfig = LeanConfig()
     vectors: VectorConfig = VectorConfig()
     clusters: ClusterConfig = ClusterConfig()
@@ -84,6 +87,8 @@ class Semantics:
         self._centroids = np.zeros((0, slots.width), np.float32)
         """(dimensions, slots), or empty while there are no vectors."""
         self._refreshed_at = 0
+        self.synonyms: Mapping[str, str] = {}
+        """The commoner form of some words. It is replaced, and never changed."""
 
     @property
     def has_vectors(self) -> bool:
@@ -154,6 +159,8 @@ class Semantics:
             self._window.ownership.used[:] = survey.ownership
             self._mean_encoding = survey.space.mean_encoding
             self._centroids = np.ascontiguousarray(self._centroids_of(survey.points).T)
+        words = self._window.words
+        self.synonyms = find_synonyms(words.names, words.uses.used, self._word_vectors.used)
 
     def _centroids_of(self, points: Points) -> Array:
         homes = self._window.posts.home_slot
@@ -189,6 +196,21 @@ class Semantics:
         centroid = self._centroids[: vectors.shape[1], slot]
         own, theirs = unit_rows(np.stack([weights[rows >= 0] @ vectors, centroid]))
         return float(own @ theirs)
+
+    def nearest_words(self, words: Sequence[str], limit: int) -> WordWeights:
+        """Other words by their cosine with these. A rare word's is unsure, and counts less."""
+        vocabulary, vectors = self._window.words, self._word_vectors.used
+        rows = vocabulary.find(words)
+        rows = rows[rows >= 0]
+        direction = unit_rows(unit_rows(vectors[rows]).sum(axis=0, keepdims=True))[0]
+        uses = vocabulary.uses.used
+        scores = vectors @ direction / np.maximum(lengths_of(vectors), np.float32(1e-9))
+        scores *= uses / (uses + self.config.half_sure_uses)
+        scores[self._window.is_one_character.used] = scores[rows] = 0
+        best = np.argsort(-scores, kind="stable")[:limit].tolist()
+        return [
+            (vocabulary.names[at], round(float(scores[at]), 4)) for at in best if scores[at] > 0
+        ]
 
     def _heard_words(self, first: int) -> tuple[Array, Array]:
         """The words of the posts from `first` on, but for those that the spam filter has muted."""
@@ -229,6 +251,7 @@ class Semantics:
             "mean_encoding": self._mean_encoding.copy(),
             "centroids": self._centroids.copy(),
             "refreshed_at": self._refreshed_at,
+            "synonyms": list(self.synonyms.items()),
         }
 
     def restore(self, state: State) -> None:
@@ -236,6 +259,7 @@ class Semantics:
         self._mean_encoding = np.array(state["mean_encoding"])
         self._centroids = np.array(state["centroids"])
         self._refreshed_at = state["refreshed_at"]
+        self.synonyms = dict(state["synonyms"])
 
 
 def _unit_encodings(encodings: Array) -> Array:

@@ -18,7 +18,7 @@ from .log import Checkpoint
 
 FOLDER = "checkpoints"
 _INDEX = "state.json"
-_FORMAT = 4
+_FORMAT = 5
 # Each file costs a sync, so small arrays go in the index.
 _INLINE_BYTES = 16_384
 

@@ -1,7 +1,6 @@
 """The stream's own date, and which posts count towards it."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
 
 from sqlalchemy import (
     ColumnElement,
@@ -15,13 +14,13 @@ from sqlalchemy import (
     update,
 )
 
-from ..days import day_number, day_text, place_in_time, real_day
+from ..days import day_number, day_text, real_day
 from ..inputs.posts import Checked, Dating
 from ..limits import LATE_DAYS, MOST_STRAYS, is_enough_for_a_clock
 from . import bulk, meta
 from .database import Query, Transaction, listed
 from .posts import last_seq
-from .schema import calendar, clock, post, topic
+from .schema import HAS_LEFT_PENDING, calendar, clock, post
 
 # Somewhere on Earth it is already tomorrow.
 _DAYS_AHEAD = 1
@@ -189,36 +188,19 @@ def likely_days(tx: Transaction, seqs: Sequence[int]) -> list[int]:
     return [day_number(days[each]) if days.get(each) else now for each in seqs]
 
 
-def latest_labelled(tx: Transaction, limit: int) -> Sequence[tuple[str, int, str, str | None]]:
-    """(day, topic, keywords, user) of the stream's latest posts by time, oldest first."""
-    now = today(tx)
-    if now is None:
+def latest_labelled(
+    tx: Transaction, limit: int, until: str | None
+) -> Sequence[tuple[str, int | None, str, str | None]]:
+    """(day, topic, keywords, user) of the latest posts up to a day, or to now. Oldest first."""
+    day = until or today(tx)
+    if day is None:
         return []
+    counts = post.c.dating <= (Dating.ARRIVAL if _goes_by_carried_times(tx) else Dating.FUTURE)
+    if until:
+        counts |= post.c.dating == Dating.ARCHIVE
     # A day's posts may lie on the next day in UTC.
-    in_the_past = post.c.posted_at < day_text(day_number(now) + 2)
-    last_of_topic = select(func.max(post.c.posted_at)).where(
-        post.c.topic == topic.c.id, in_the_past
+    in_time = (post.c.posted_at < day_text(day_number(day) + 2), post.c.day <= day)
+    query = select(post.c.day, post.c.topic, post.c.keywords, post.c.user_id).where(
+        HAS_LEFT_PENDING, *in_time, counts, post.c.words.is_not(None)
     )
-    end = tx.value(select(func.max(last_of_topic.scalar_subquery())).select_from(topic))
-    if end is None:
-        return []
-    last_dating = Dating.ARRIVAL if _goes_by_carried_times(tx) else Dating.FUTURE
-    conditions = (
-        post.c.topic.in_(select(topic.c.id)),
-        post.c.posted_at.between(bindparam("start"), end),
-        post.c.day <= now,
-        post.c.dating <= last_dating,
-    )
-    count = select(func.count()).select_from(
-        select(post.c.seq).where(*conditions).limit(limit).subquery()
-    )
-    # No index has posts by time alone, so the span doubles until it holds enough of them.
-    span = timedelta(minutes=1)
-    while True:
-        start, _ = place_in_time(datetime.fromisoformat(end) - span, None)
-        if start < "1900" or tx.value(count, start=start) == limit:
-            break
-        span *= 2
-    query = select(post.c.day, post.c.topic, post.c.keywords, post.c.user_id).where(*conditions)
-    newest_first = query.order_by(post.c.posted_at.desc(), post.c.seq.desc()).limit(limit)
-    return tx.rows(newest_first, start=start)[::-1]
+    return tx.rows(query.order_by(post.c.posted_at.desc(), post.c.seq.desc()).limit(limit))[::-1]

@@ -5,7 +5,7 @@ from collections import defaultdict
 import orjson
 from sqlalchemy import exists, func, insert, select, update
 
-from . import log, topics
+from . import events, log, topics
 from .database import Transaction, listed
 from .removal import CHOSEN, choose, remove_chosen
 from .schema import POST_AUTHOR, PROCESSED, post, pruned_word, topic
@@ -21,6 +21,7 @@ def prune(tx: Transaction, before: str, *, by_day: bool, window: int) -> int:
     choose(tx, select(post.c.seq).where(when < before, is_processed))
     _note_spans(tx)
     _note_witnesses(tx)
+    events.keep_topics_of(tx, CHOSEN)
     removed = remove_chosen(tx)
     if removed and _model_needs_chosen(tx, window):
         log.start_epoch(tx)
@@ -49,8 +50,8 @@ def _note_spans(tx: Transaction) -> None:
 
 
 def _note_witnesses(tx: Transaction) -> None:
-    """For each word of a topic, some pruned posts that used it, so `forget` knows whose it is."""
-    wanted = topics.all_words(tx)
+    """For each topic's and event's words, some pruned posts, so `forget` knows whose they are."""
+    wanted = topics.all_words(tx) | events.all_words(tx)
     witnesses: defaultdict[str, dict[str | int, int]] = defaultdict(dict)
     repeats: defaultdict[str, list[int]] = defaultdict(list)
     with tx.stream(

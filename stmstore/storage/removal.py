@@ -6,7 +6,7 @@ from sqlalchemy.schema import CreateTable
 from ..inputs.identity import Fingerprint
 from .database import Query, Transaction
 from .posts import add_to_states
-from .schema import POST_AUTHOR, PostState, encoding, failure, gone, post
+from .schema import POST_AUTHOR, PostState, encoding, failure, gone, post, watch, watch_post
 from .staging import id_hash
 
 _chosen = Table(
@@ -54,6 +54,8 @@ def remove_chosen(tx: Transaction) -> int:
     add_to_states(tx, {PostState(state): -posts for state, posts in by_state})
     tx.run(delete(failure).where(failure.c.post.in_(CHOSEN)))
     tx.run(delete(encoding).where(encoding.c.post.in_(CHOSEN)))
+    of_any_watch = watch_post.c.watch.in_(select(watch.c.id))
+    tx.run(delete(watch_post).where(of_any_watch, watch_post.c.post.in_(CHOSEN)))
     return tx.run(delete(post).where(is_chosen))
 
 

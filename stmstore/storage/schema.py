@@ -17,6 +17,7 @@ from sqlalchemy import (
     Table,
     Text,
     func,
+    literal_column,
 )
 
 
@@ -145,6 +146,43 @@ topic_change = Table(
 topic_day = Table("topic_day", tables, _key("topic"), _key("day", Text), Column("posts", Integer))
 pruned_word = Table("pruned_word", tables, _key("word", Text), _key("post"))
 
+event = Table(
+    "event",
+    tables,
+    _key("id"),
+    Column("name", Text),
+    Column("words", Text),
+    Column("keys", Text, key="key_words", comment="Each `KeyWord` by its word, as JSON."),
+    Column("detected_at", Text),
+    Column("first_day", Integer),
+    Column("last_day", Integer),
+    Column("named_at_posts", Integer),
+    Column("pruned_topic", Integer),
+)
+event_post = Table(
+    "event_post",
+    tables,
+    _key("post"),
+    Column("event", Integer),
+    *(Column(name, Text) for name in ("day", "posted_at", "author")),
+)
+watch = Table(
+    "watch",
+    tables,
+    _key("id"),
+    *(Column(name, Text) for name in ("name", "words", "excluded")),
+    Column("surged_on", Integer),
+)
+watch_post = Table("watch_post", tables, _key("watch"), _key("post"))
+alert = Table(
+    "alert",
+    tables,
+    _key("id"),
+    Column("watch_name", Text),
+    Column("event", Integer),
+    Column("raised_at", Text),
+)
+
 alias = Table(
     "alias", tables, _key("name", Text), Column("user_id", Text), Column("since", Integer)
 )
@@ -197,6 +235,11 @@ TAG_COLUMNS = [interest.c[f"tag{number}"] for number in RANKS]
 POST_USER_NAME = func.json_extract(post.c.extra, "$.user_name")
 POST_AUTHOR = func.coalesce(post.c.user_id, POST_USER_NAME)
 """An author may be known only by name."""
+POST_QUOTED = func.json_extract(post.c.extra, "$.quoted")
+POST_FULL_TEXT = post.c.text + func.coalesce("\n" + POST_QUOTED.cast(Text), "")
+"""What watches and searches look at."""
+HAS_LEFT_PENDING = post.c.state != literal_column(f"{PostState.PENDING:d}")
+"""The condition of the index `post_by_time`, which a query must spell out to use it."""
 
 
 def _view(name: str, columns: str) -> Table:
@@ -218,4 +261,12 @@ user_tags_view = _view("user_tags", "user_id rank tag weight")
 user_topics_view = _view("user_topics", "user_id topic_id share")
 user_influences_view = _view("user_influences", "user_id other_user_id share")
 user_links_view = _view("user_links", "user_id other_user_id relation weight")
+events_view = _view(
+    "events",
+    "event_id name words topic_id started_at detected_at peak_day ended_at posts authors",
+)
+event_posts_view = _view("event_posts", "event_id post_id")
+watches_view = _view("watches", "name words exclude_words")
+watch_posts_view = _view("watch_posts", "name post_id")
+alerts_view = _view("alerts", "alert_id kind name event_id raised_at")
 faded_interest_view = _view("faded_interest", " ".join([*interest.c.keys(), "factor"]))

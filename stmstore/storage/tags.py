@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Integer, bindparam, case, func, select, true
 
-from ..results import Results, Tag
+from ..results import Results, Tag, UserTopic
 from .database import Query, Transaction
 from .schema import (
     BEYOND_THE_TABLE,
@@ -16,13 +16,21 @@ from .schema import (
     faded_interest_view,
     interest,
     rank,
+    topics_view,
     user_tag_history_view,
     user_tags_view,
+    user_topics_view,
 )
 from .user_sql import Row, row_type
 
-# The view `user_tags` has the same two numbers.
+# The view `user_tags` has the same numbers.
 _MOST_TAGS = 60
+# A tag's uses add up without bound. This total, from a few weeks of use, is a weight of a half.
+_HALF_WEIGHT_TOTAL = 2
+# Of the user's heaviest tag. Lighter ones are noise.
+_LEAST_SHARE = 0.03
+# A word that has come once is no interest, unless that is all that is known: about five posts.
+_USES_OF_A_NEWCOMER = 25
 _LONGEST_CHANCE_PART = 4
 _FIRST_CJK_CHARACTER = 12_001
 # With the present one, these hold the last 200,000 to 260,000 posts.
@@ -41,7 +49,7 @@ def _heaviest_tags() -> Query:
     factor = func.coalesce(_factor_at(day - interest.c.day), _factor_at(BEYOND_THE_TABLE))
     weight = (func.sum(root * root * factor) / float(TAG_WEIGHT_SCALE**2)).label("weight")
     return (
-        select(tag, weight)
+        select(tag, weight, func.count(), func.sum(func.count()).over())
         .join_from(interest, rank, true())
         .where(interest.c.user_id == bindparam("user"), interest.c.day <= day, root > 0)
         .group_by(tag)
@@ -58,7 +66,12 @@ def present_tags(tx: Transaction, user: str, limit: int) -> Results[Tag]:
 
 def tags_on(tx: Transaction, user: str, day: int, limit: int) -> Results[Tag]:
     """What the view `user_tags` would have shown at the end of a day."""
-    heaviest = [Tag._make(row) for row in tx.rows(_heaviest_tags(), user=user, day=day)]
+    rows = tx.rows(_heaviest_tags(), user=user, day=day)
+    heaviest = [
+        Tag(tag, total / (total + _HALF_WEIGHT_TOTAL))
+        for tag, total, uses, all_uses in rows
+        if total >= _LEAST_SHARE * rows[0].weight and (uses > 1 or all_uses <= _USES_OF_A_NEWCOMER)
+    ]
     kept = [
         candidate
         for position, candidate in enumerate(heaviest)
@@ -97,3 +110,14 @@ def recent_interests(tx: Transaction, user: str) -> Sequence[tuple[str, int, str
     # The sum keeps SQLite from scanning the old eras, so that it seeks the user in each.
     older = query.where(view.era + 0 < first_era, view.user_id == user)
     return tx.rows(query.where(view.era >= first_era).union_all(older))
+
+
+def topics_of(tx: Transaction, user: str, limit: int) -> Results[UserTopic]:
+    view = user_topics_view.c
+    query = (
+        select(view.topic_id, topics_view.c.name, view.share)
+        .join_from(user_topics_view, topics_view, view.topic_id == topics_view.c.topic_id)
+        .where(view.user_id == user)
+        .order_by(view.share.desc(), view.topic_id)
+    )
+    return Results(UserTopic._fields, map(UserTopic._make, tx.rows(query.limit(limit))))

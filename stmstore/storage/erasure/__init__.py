@@ -19,6 +19,7 @@ from ..schema import (
     TAG_COLUMNS,
     alias,
     edge,
+    event_post,
     gone,
     interest,
     post,
@@ -119,5 +120,6 @@ def _erase_history(tx: Transaction) -> set[str]:
     words |= _values(tx, select(pruned_word.c.word).where(pruned_word.c.post.in_(CHOSEN)))
     tx.run(delete(interest).where(*tagged))
     tx.run(delete(edge).where(edge.c.era.in_(chosen_eras(ERA_BITS)), edge.c.post.in_(CHOSEN)))
+    tx.run(delete(event_post).where(event_post.c.post.in_(CHOSEN)))
     tx.run(delete(pruned_word).where(pruned_word.c.post.in_(CHOSEN)))
     return words

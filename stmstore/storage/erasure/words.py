@@ -3,7 +3,7 @@
 import orjson
 from sqlalchemy import ColumnElement, delete, func, select, true, update
 
-from .. import meta, topics
+from .. import events, meta, topics
 from ..database import Query, Transaction, listed, to_json
 from ..schema import (
     TAG_COLUMNS,
@@ -20,7 +20,7 @@ def erase_words(tx: Transaction, words: set[str]) -> None:
     # Under the paper preset a post's tags are its topic's words, and not its own.
     tags_are_copies = meta.settings(tx).preset is not None
     if not tags_are_copies:
-        words = words & topics.all_words(tx)
+        words = words & (topics.all_words(tx) | events.all_words(tx))
     unused = words.difference(
         tx.column(select(pruned_word.c.word).where(pruned_word.c.word.in_(listed(words))))
     )
@@ -31,6 +31,7 @@ def erase_words(tx: Transaction, words: set[str]) -> None:
         # Tags speak for the posts that version 0.1.0 pruned, which left no witnesses.
         unused = _not_in_any(tx, unused, select(func.json_array(*TAG_COLUMNS)))
     _erase_from_topics(tx, unused)
+    events.erase_words(tx, unused)
 
 
 def _not_in_any(tx: Transaction, words: set[str], json_arrays: Query) -> set[str]:

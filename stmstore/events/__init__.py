@@ -1,0 +1,1 @@
+"""From labelled posts to events, and to the surges of watches."""
