@@ -4,6 +4,8 @@ import random
 import subprocess
 import sys
 import time
+from datetime import date, timedelta
+from itertools import chain
 from pathlib import Path
 
 from stmstore import synthetic
@@ -106,3 +108,31 @@ def learn(model, batch):
 def fitted(model, batch):
     model.finish(model.sample(model.warm_start(batch, WarmStart(Fit.REFIT))))
     return model
+
+
+def day(number):
+    return str(date(2024, 3, 1) + timedelta(number))
+
+
+def chatter(days):
+    """300 synthetic posts a day, in which nothing happens."""
+    subjects = [f"s{letter}" for letter in "abcdefgh"]
+    for number in range(days):
+        yield from planted(subjects, 300, seed=number, first=300 * number, day=day(number))
+
+
+def story(word, day_number, posts):
+    """Synthetic posts with one word in common, each in its own author's own words."""
+    return [
+        post | {"text": f"{word} {post['text']}", "user": f"witness{number}"}
+        for number, post in enumerate(
+            planted([word], posts, day_number, 3, 1000 * day_number, day(day_number))
+        )
+    ]
+
+
+def with_story(*stories):
+    """20 days of chatter, with these posts spread among those of their days."""
+    posts = [*chatter(20), *chain(*stories)]
+    random.Random(0).shuffle(posts)
+    return sorted(posts, key=lambda post: post["time"])

@@ -5,11 +5,15 @@ import pytest
 from stmstore import Post, SettingsError, Store, UserGraphTopicModel
 from stmstore.synthetic import SUBJECTS
 
-from helpers import column
+from helpers import chatter, cli, column, day
 
 
 def share_of(tags, subject):
     return sum(tag in SUBJECTS[subject] or subject in tag for tag, _ in tags) / len(tags)
+
+
+def odds(weight):
+    return weight / (1 - weight)
 
 
 def test_tags_follow_a_change_of_interest(filled):
@@ -30,21 +34,54 @@ def test_weights_halve_with_the_streams_own_time(tmp_path):
         )
         store.ingest([Post("相机", time="2099-01-01")])
         assert store.status().today == "2020-01-21"
-        assert store.user_tags("a")[0].weight == pytest.approx(
-            store.user_tags("a", at="2020-01-01")[0].weight / 4
-        )
+        (now,), (then,) = store.user_tags("a"), store.user_tags("a", at="2020-01-01")
+        assert odds(now.weight) == pytest.approx(odds(then.weight) / 4)
 
 
 def test_a_hashtag_beats_its_fragments_and_a_name_is_no_tag(filled):
     filled.ingest(
-        Post(
-            f"#流浪地球计划# {word} alice", user="7", user_name="Alice", time=f"2024-06-{day + 10}"
-        )
-        for day, word in enumerate("票房 剧情 特效 配乐".split())
+        Post(f"#流浪地球计划# {word} alice", user="7", user_name="Alice", time=f"2024-06-{n + 10}")
+        for n, word in enumerate("票房 剧情 特效 配乐".split())
     )
     tags = [tag for tag, _ in filled.user_tags("alice")]
     assert tags[0] == "流浪地球计划"
     assert not {"流浪", "地球", "计划", "alice"} & set(tags)
+
+
+def test_a_lasting_interest_beats_a_craze_and_filler_is_no_tag(filled):
+    weekly = [Post("晚上打开围棋", user="a", time=day(7 * week)) for week in range(8)]
+    craze = [Post(f"滑板 own{n}", user="a", time=day(56)) for n in range(12)]
+    filled.ingest(weekly + craze)
+    tags = filled.user_tags("a")
+    assert [tag for tag, _ in tags] == ["围棋", "滑板"]
+    assert 0 < tags[1].weight < tags[0].weight < 1
+
+
+def test_a_user_who_never_repeats_a_word_has_no_tags(filled):
+    filled.ingest(Post(f"one{n} two{n}", user="a", time=day(n)) for n in range(40))
+    assert filled.user_tags("a") == []
+
+
+def test_two_forms_of_a_word_are_one_tag(store):
+    posts = list(chatter(5))
+    for number, post in enumerate(post for post in posts if post["id"].startswith("sa")):
+        post["text"] += " veteran" if number % 3 else " veterans"
+    store.ingest(posts)
+    tags = set(column(store, "SELECT tag FROM user_tag_history WHERE tag LIKE 'veteran%'"))
+    assert tags == {"veteran"}
+
+
+def test_a_users_topics_have_names(filled):
+    names = {topic.id: topic.name for topic in filled.topics()}
+    topics = filled.user_topics("用户01", limit=3)
+    assert [name for _, name, _ in topics] == [names[topic_id] for topic_id, _, _ in topics]
+    assert topics[0].share > topics[2].share > 0
+    assert topics[0].name in cli("tags", filled.path, "用户01").stdout
+
+
+def test_an_account_with_two_posts_is_not_offered_as_similar(filled):
+    filled.ingest(Post("相机 镜头 夜景", user="stray", time=f"2024-06-2{n}") for n in range(2))
+    assert "stray" not in [user for user, _ in filled.similar_users("用户01", limit=100)]
 
 
 def test_no_tag_is_part_of_another(filled):

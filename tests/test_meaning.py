@@ -127,11 +127,20 @@ def two_languages(posts):
         yield {**post, "text": post["text"].replace("w", "wv"[number % 2])}
 
 
-def test_an_encoder_joins_languages_and_is_not_needed_again(tmp_path):
+def test_an_encoder_joins_languages(tmp_path):
+    """With as many vocabularies as seeds for k-means, an unlucky run can leave two together."""
+    scores = []
+    for seed in range(3):
+        with Store.open(tmp_path / str(seed), topics=6, encoder=Translator(), seed=seed) as store:
+            store.ingest(two_languages(1200))
+            scores.append(nmi(*subjects_and_topics(store)))
+    assert np.median(scores) > 0.97
+
+
+def test_an_encoder_is_not_needed_again(tmp_path):
     encoder, stages = Translator(), set()
-    with Store.open(tmp_path, topics=6, encoder=encoder) as store:
+    with Store.open(tmp_path, topics=6, encoder=encoder, seed=1) as store:
         store.ingest(two_languages(1200), on_progress=lambda stage, *_: stages.add(stage))
-        assert nmi(*subjects_and_topics(store)) > 0.97
         assert stages == {"reading", "encoding", "labelling"}
         (known,) = store.infer("saw1 saw2")
         assert store.infer("saneverseen")[0].topic_id == known.topic_id

@@ -34,6 +34,11 @@ def test_it_opens_whole_and_continues(old, readonly):
         views = dump(store)
         assert (store.status().today, store.check().ok) == ("2024-06-28", True)
     assert revision(old) == "0002"
+    # A tag's weight was its faded total, and the lightest tags are no longer shown.
+    totals = {(user, tag): total for user, _, tag, total in frozen.pop("user_tags")}
+    assert len(views["user_tags"]) > len(totals) / 3
+    for user, _, tag, weight in views["user_tags"]:
+        assert weight == pytest.approx(totals[user, tag] / (totals[user, tag] + 2))
     for view, rows in frozen.items():
         # SQLite's versions round the last digit of a sum differently.
         close = [

@@ -20,13 +20,23 @@ from pathlib import Path
 
 from sqlalchemy import Engine, event
 
-from stmstore import StorageError, Store, synthetic
+from stmstore import Post, StorageError, Store, synthetic
 from stmstore.core import worker
 from stmstore.ingest import planning
 
 from views import dump
 
-POSTS = list(synthetic.stream(1500, users=20))
+
+def with_stories(posts):
+    """Twice, twelve authors take up a word on one day, so that there are events and alerts."""
+    for first, word in ((700, "地震"), (1300, "洪水")):
+        for at in range(first, first + 12):
+            text, user = f"{word} {posts[at].text}", f"用户{at - first + 1:02d}"
+            posts[at] = Post(text, posts[at].id, user, time=posts[first].time)
+    return posts
+
+
+POSTS = with_stories(list(synthetic.stream(1500, users=20)))
 FORGOTTEN, PRUNED_BEFORE = "用户03", "2024-05-20"
 FIRST_RELEASE = Path(__file__).parent.parent / "tests/fixtures/store-0.1.0.zip"
 # A forked child starts at once, so that kills land in the work and not in the imports.
@@ -49,6 +59,7 @@ class Drill:
         self.folder, self.store = Path(folder), Path(folder, "store")
         self.settings = {"topics": 8, "window": 400, "model": model}
         self.acknowledged, self.copy = self.folder / "acknowledged", self.folder / "copy"
+        self.alerted = self.folder / "alerted"
         self.feed = self.folder / "feed.jsonl"
         lines = (
             {"id": p.id, "text": p.text, "user": p.user, "time": p.time.isoformat()}
@@ -57,6 +68,7 @@ class Drill:
         self.feed.write_text("".join(json.dumps(line) + "\n" for line in lines))
         self.ingest()
         self.unbroken = views_at(self.store)
+        assert {alert["kind"] for alert in self.unbroken["alerts"]} == {"event", "watch"}
         self.full = self.store.rename(self.folder / "full")
         self.old = self.folder / "old"
         shutil.unpack_archive(FIRST_RELEASE, self.old)
@@ -66,6 +78,7 @@ class Drill:
 
     def ingest(self):
         with Store.open(self.store, **self.settings) as store:
+            store.watch("disasters", ["地震", "洪水"])
             store.ingest(POSTS)
 
     def upgrade(self):
@@ -78,14 +91,24 @@ class Drill:
                 store.ingest([{"id": "extra", "text": "火锅和烧烤", "time": "2024-06-28"}])
 
     def follow(self):
-        with Store.open(self.store, **self.settings) as store, store.follow(self.feed, every=0.01):
-            with self.acknowledged.open("a", buffering=1) as log:
-                for start in range(900, len(POSTS), 10):
-                    store.submit(POSTS[start : start + 10])
-                    log.writelines(f"{post.id}\n" for post in POSTS[start : start + 10])
+        with (
+            Store.open(self.store, **self.settings) as store,
+            self.alerted.open("a", buffering=1) as alerted,
+            self.acknowledged.open("a", buffering=1) as log,
+            store.follow(self.feed, every=0.01, on_alert=lambda a: print(a.alert_id, file=alerted)),
+        ):
+            for start in range(900, len(POSTS), 10):
+                store.submit(POSTS[start : start + 10])
+                log.writelines(f"{post.id}\n" for post in POSTS[start : start + 10])
             deadline = time.monotonic() + 60
-            while store.status().labelled < len(POSTS) and time.monotonic() < deadline:
+            while store.status().labelled < len(POSTS) or self.lost_alerts(store):
+                assert time.monotonic() < deadline, "a post or an alert never came"
                 time.sleep(0.01)
+            assert store.alerts()
+
+    def lost_alerts(self, store):
+        delivered = set(map(int, self.alerted.read_text().split()))
+        return {alert.alert_id for alert in store.alerts()} - delivered
 
     def relabel(self):
         with Store.open(self.store) as store:
@@ -108,6 +131,7 @@ class Drill:
         for stale in (self.store, self.copy):
             shutil.rmtree(stale, ignore_errors=True)
         self.acknowledged.write_text("")
+        self.alerted.write_text("")
         if operation == "upgrade":
             shutil.copytree(self.old / "store", self.store)
         elif operation not in ("create", "ingest", "follow"):
@@ -158,7 +182,8 @@ class Drill:
         if operation in ("ingest", "backup"):
             assert views == self.unbroken, "the result differs from an unbroken run's"
         if operation == "prune":
-            assert views["user_tag_history"] == self.unbroken["user_tag_history"]
+            for view in ("user_tag_history", "events"):
+                assert views[view] == self.unbroken[view]
         if operation == "forget":
             traces = [
                 post.id.encode() + post.user.encode() for post in POSTS if post.user == FORGOTTEN

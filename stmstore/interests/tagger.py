@@ -27,13 +27,9 @@ class TagConfig(NamedTuple):
 
     half_lift: float = 6.0
     """The lift at which a word has half its weight. Common words vary by less between users."""
-    rare_lift: float = 100.0
-    """The lift at which half of `rare_bonus` is earned."""
-    rare_bonus: float = 0.2
-    """The part of the weight that only a word all of the user's own gets. It settles ties."""
-    half_uses: int = 3
+    half_uses: int = 6
     """Uses by the user at which a word has half its weight, since one use may be chance."""
-    same_week_share: float = 0.15
+    same_week_share: float = 0.05
     """For a further use within one week. A lasting interest comes back week after week."""
     settling_posts: int = 20
     """A new interest is judged on the posts since it began, plus this many."""
@@ -43,14 +39,12 @@ class TagConfig(NamedTuple):
     """Added to everyone else's uses..."""
     prior_other_posts: int = 200
     """...and posts, so that in a new store every word starts at a rate of 1 in 100."""
-    topic_weight: float = 0.3
+    topic_weight: float = 0.15
     """How much of a tag's weight depends on its belonging to the post's topic."""
-    other_word_weight: float = 0.4
+    other_word_weight: float = 0.7
     """For a word that is no noun, which seldom names an interest."""
     character_weight: float = 0.04
     """For a single character, which rarely names an interest."""
-    phrase_weight: float = 1.15
-    """For a phrase or hashtag, so that it beats its own words."""
     fragment_uses: float = 1.5
     """A phrase's word counts only if the user has it this many times as often as the phrase."""
     least_share: float = 0.05
@@ -150,7 +144,7 @@ class Tagger:
         is_word = (keywords.bags.terms.lengths[keywords.bags.ids] > 1) | (kinds == HASHTAG)
         by_topic = 1 - config.topic_weight + config.topic_weight * np.sqrt(word_topic_share)
         weights = np.where(is_word, 1, config.character_weight)
-        weights *= np.where(kinds >= PHRASE, config.phrase_weight, by_topic)
+        weights *= np.where(kinds >= PHRASE, 1, by_topic)
         weights *= np.where(keywords.is_noun, 1, config.other_word_weight)
         terms = keywords.bags.terms
         is_filler = np.fromiter(map(FILLER.__contains__, terms), np.bool_, len(terms))
@@ -278,7 +272,5 @@ def _distinctiveness(
     other_posts = max(usage.posts - own_posts, 0)
     own_rate = own_uses / (judged_posts + config.prior_own_posts)
     other_rate = (other_uses + config.prior_other_uses) / (other_posts + config.prior_other_posts)
-    lift = own_rate / other_rate
-    cube = (lift / config.half_lift) ** 3
-    rarity = 1 - config.rare_bonus + config.rare_bonus * lift / (lift + config.rare_lift)
-    return cube / (cube + 1) * rarity * own_uses / (own_uses + config.half_uses)
+    square = (own_rate / other_rate / config.half_lift) ** 2
+    return square / (square + 1) * own_uses / (own_uses + config.half_uses)

@@ -67,8 +67,16 @@ _BOILERPLATE = re.compile(
     r"|\(分享自 ?\)|ip属地: ?\w{2,3}|repost(?=\s*(?:$|//))"
     # What apps add to a share, and credits for a picture or video.
     r"|#bilibili#|哔哩哔哩客户端下载|发了一条超棒的动态|动态,戳我看看|戳我看看|>> ?绿洲"
+    r"|我发了一个快手作品,一起来看|#记录世界 记录你#"
     r"|up主: ?\S{0,30}|\((?:twi|ins|tum): ?[^()]{0,40}\)"
     r"|i(?<![a-z]i)(?:nstagram|ns|g): ?[a-z\d._]{1,30}|t(?<![a-z]t)wi(?:tter)?: ?[a-z\d._]{1,30}"
+)
+# What a super topic (超话) posts for its members. Its name stays.
+_SUPER_TOPIC_NOTICE = re.compile(
+    r"我(?:关注了|在|都在)(?=\w{1,12}超话)|小伙伴们快来加入\S{1,30}一起聊聊吧|戳这里"
+    r"|等级(?:达到|升级为)lv\.\d+,获得\w{2,9}头衔(?:!快来\S{1,30}恭喜我吧)?|终于晋级啦!我的"
+    r"|还不知道怎么玩儿超话|是lv\.\d+啦,还获得了\w{2,8}头衔,来\S{1,30}我来给你划重点"
+    r"|目前还差\d+影响力超越上一名|跟我一起打榜\w{4,10}吧"
 )
 # Written backwards, so that the search starts at the literal and not at every possible name.
 _VIDEO_CREDIT_REVERSED = re.compile(r"(?:频视(?:博微|拍秒|燃酷)|播直一|拍美)的[\w·-]{0,20}")
@@ -189,7 +197,7 @@ def _without_boilerplate(text: str) -> tuple[str, tuple[str, ...]]:
         if "·" in text:
             text = _PLACE.sub(" ", text)
         if "超话" in text:
-            text = _SUPER_TOPIC.sub("#", text)
+            text = _SUPER_TOPIC.sub("#", _SUPER_TOPIC_NOTICE.sub(" ", text))
             text = _RENDERED_SUPER_TOPIC.sub(r"#\1#", text).replace("超话", " ")
         text = _BOILERPLATE.sub(" ", text)
     if "[" in text:
