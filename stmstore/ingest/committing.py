@@ -1,5 +1,6 @@
 """The last stage of a batch: tag it, and write it in one transaction with its entry in the log."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..core.engine import Engine
@@ -7,6 +8,7 @@ from ..core.learning import LearnedBatch
 from ..core.posts import PostColumns
 from ..core.schedule import Growth, TrainingSchedule
 from ..core.tagging import TaggedBatch, tag
+from ..core.worker import BackgroundWorker
 from ..events.event import Findings
 from ..inputs.posts import Dating
 from ..models.batch import Fit
@@ -26,7 +28,9 @@ class CommittedBatch(NamedTuple):
     has_checkpoint: bool
 
 
-def commit(database: Database, batch: LearnedBatch, found: Findings) -> CommittedBatch:
+def commit(
+    database: Database, batch: LearnedBatch, find_events: Callable[[], Findings]
+) -> CommittedBatch:
     """It may run while the model is on the next batch, so of the engine it uses only the tagger."""
     planned = batch.planned
     tagged = tag(batch)
@@ -42,15 +46,20 @@ def commit(database: Database, batch: LearnedBatch, found: Findings) -> Committe
     if planned.text_state:
         state = planned.engine.state(planned.text_state, batch.model_state)
         checkpoint = checkpoints.write(database.folder, number, state)
-    with database.write() as tx:
-        if planned.warm_start:
-            log.start_epoch(tx)
-        _save_rows(tx, batch, tagged)
-        event_stage.save(tx, found)
-        _save_in_log(tx, batch, number, arrived)
-        # In the batch's own transaction, so that a warm start never has to be replayed.
-        if checkpoint:
-            log.name_checkpoint(tx, checkpoint)
+    found: list[Findings] = []
+    with BackgroundWorker("events", found.append) as finder:
+        # Finding events needs the GIL, and writing the rows mostly does not.
+        finder.start(find_events, planned.tokenized.size)
+        with database.write() as tx:
+            if planned.warm_start:
+                log.start_epoch(tx)
+            _save_rows(tx, batch, tagged)
+            finder.finish()
+            event_stage.save(tx, found[0])
+            _save_in_log(tx, batch, number, arrived)
+            # In the batch's own transaction, so that a warm start never has to be replayed.
+            if checkpoint:
+                log.name_checkpoint(tx, checkpoint)
 
     moved = (tagged.labels.topic_ids[:, 0] != posts.topic_ids) & tagged.has_new_label
     return CommittedBatch(planned.engine, number, arrived, int(moved.sum()), checkpoint is not None)

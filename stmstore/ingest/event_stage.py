@@ -16,6 +16,7 @@ from ..storage.database import Database, Transaction
 from ..storage.users import OpenTransaction
 
 if TYPE_CHECKING:
+    from ..core.learning import PlannedBatch
     from ..core.tokenizing import TokenizedBatch
 
 # Late posts' days are looked at again once they are this share of those days' posts, so that all
@@ -62,8 +63,9 @@ class EventStage:
     def discard(self) -> None:
         self._lookout = None
 
-    def find(self, batch: "TokenizedBatch") -> Findings:
+    def find(self, planned: "PlannedBatch") -> Findings:
         """Nothing is written."""
+        batch = planned.tokenized
         arrived = np.array(batch.posts.is_pending, np.bool_)
         posts = _as_dated(batch)
         datings = np.array(batch.posts.datings)
@@ -90,7 +92,9 @@ class EventStage:
         if lookout and is_timely.any():
             lookout.look_at(posts.take(is_timely.nonzero()[0]), found)
         self._lookout = lookout
-        self._valid_for = (progress.epoch, progress.batch + 1, its_watches)
+        # A warm start begins an epoch. If it takes in earlier posts, their keywords may change.
+        epoch = progress.epoch + 1 if planned.warm_start and arrived.all() else progress.epoch
+        self._valid_for = (epoch, progress.batch + 1, its_watches)
         return found
 
     def look_again(self, *, however_few: bool = False) -> None:

@@ -63,7 +63,7 @@ class ModelStore:
             planned = plan_warm_start(self._database, self._settings(), fit)
             # Nobody else can reach the new engine yet, so it needs no lock.
             learned = learn_one(planned._replace(text_state=planned.engine.text.state()))
-            committed = commit(self._database, learned, Findings())
+            committed = commit(self._database, learned, find_events=Findings)
             self.note_commit(committed)
         return committed.changed_topics
 

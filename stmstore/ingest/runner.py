@@ -4,16 +4,14 @@ While one thread samples a batch and another commits the batch before it, the ca
 the ones after.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
 from time import sleep
 
 from ..core import worker
-from ..core.learning import LearnedBatch, PlannedBatch, learn
+from ..core.learning import learn
 from ..errors import NOT_THE_POSTS_FAULT, StoreError
-from ..events.event import Findings
 from ..storage import meta, posts
 from ..storage.database import Database
 from .committing import CommittedBatch, commit
@@ -91,31 +89,17 @@ class BatchRunner:
         """One pass over the pending posts. Returns whether there was any batch."""
         planned = plan_pending(self._database, self._models.load(), self._encoder, stop)
         committer = worker.BackgroundWorker("committer", self._announce)
-        first_findings: list[Findings] = []
         has_run = False
-
-        def with_a_head_start() -> Iterator[PlannedBatch]:
-            """The first batch's events are found while it is sampled, which may take long."""
-            for batch in islice(planned, 1):
-                finder.start(partial(self.events.find, batch.tokenized), batch.tokenized.size)
-                yield batch
-            yield from planned
-
-        def find_and_commit(batch: LearnedBatch) -> CommittedBatch:
-            if first_findings:
-                return commit(self._database, batch, first_findings.pop())
-            return commit(self._database, batch, self.events.find(batch.planned.tokenized))
-
         try:
             with (
                 self._turn.labelling(committer),
                 committer,
-                worker.BackgroundWorker("events", first_findings.append) as finder,
-                closing(learn(with_a_head_start(), self._models.lock)) as batches,
+                closing(learn(planned, self._models.lock)) as batches,
             ):
                 for batch in batches:
-                    finder.finish()
-                    committer.start(partial(find_and_commit, batch), batch.planned.tokenized.size)
+                    find_events = partial(self.events.find, batch.planned)
+                    step = partial(commit, self._database, batch, find_events)
+                    committer.start(step, batch.planned.tokenized.size)
                     has_run = True
                     if committer.was_refused:
                         raise StoreError("labelling stopped, since Python is shutting down")
