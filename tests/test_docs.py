@@ -29,7 +29,7 @@ def test_the_python_runs(path, tmp_path):
 
 
 def test_the_readmes_commands_run(tmp_path):
-    (tmp_path / "posts.jsonl").write_text(json_lines(POSTS[:500]), encoding="utf-8")
+    (tmp_path / "posts.jsonl").write_text(json_lines(POSTS[:4000]), encoding="utf-8")
     commands = [
         line
         for block in blocks("README.md", "sh")
