@@ -12,6 +12,9 @@ LATE_DAYS = 7
 MOST_STRAYS = 20
 """Up to this many posts far past the rest have wrong dates, and do not move the stream's clock."""
 
+STRAY_GAP_DAYS = 30
+"""Strays lie more than this far past the rest."""
+
 MOST_CHARACTERS = 2_000_000
 """The most text that one chunk or batch holds in memory, give or take a post."""
 

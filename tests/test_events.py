@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from datetime import date
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from statistics import multimode
 
 import pytest
@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from stmstore import Store
 
-from helpers import ROOT, chatter, cli, column, day, files_holding, story, with_story
+from helpers import ROOT, chatter, cli, column, day, files_holding, planted, story, with_story
 
 QUAKE = with_story(story("quake", 12, 40), story("quake", 13, 20))
 
@@ -115,6 +115,28 @@ def test_an_archive_that_comes_late_has_its_events_and_raises_no_alert(store):
     assert (len(store.events()), store.alerts()) == (1, [])
 
 
+def test_a_storys_first_day_may_come_late(store):
+    store.ingest(with_story(story("quake", 12, 30), story("quake", 13, 30)))
+    store.ingest(story("quake", 11, 30))
+    store.relabel()
+    assert [(event.started_at[:10], event.posts) for event in store.events()] == [(day(11), 90)]
+
+
+def test_misdated_posts_silence_no_alert(store):
+    store.ingest(post for post in QUAKE if post["time"] < day(10))
+    store.ingest(post | {"time": day(200)} for post in islice(chatter(21), 6000, 6100))
+    day_by_day(store, [post for post in QUAKE if post["time"] >= day(10)])
+    assert [alert.name for alert in store.alerts()] == ["quake"]
+
+
+@pytest.mark.parametrize(("posts_a_call", "events"), [(500, ["quake"]), (10_000, [])])
+def test_posts_without_times_have_events_as_a_stream_but_not_as_a_file(store, posts_a_call, events):
+    posts = [post | {"time": None} for post in QUAKE]
+    for start in range(0, len(posts), posts_a_call):
+        store.ingest(posts[start : start + posts_a_call])
+    assert [event.name for event in store.events()] == events
+
+
 def test_a_late_post_joins_the_event_of_its_day(store):
     store.ingest(QUAKE)
     late = [{"id": number, "text": "quake aftershock", "time": day(number)} for number in (3, 12)]
@@ -156,8 +178,23 @@ def test_forgetting_reaches_events(store, is_pruned):
     assert [(event.posts, event.authors) for event in store.events()] == [(58, 39)]
     assert files_holding(store.path, "witness7") == []
     store.forget(post_ids=ids(QUAKE, "quake"))
-    assert store.events() == []
+    assert store.events() == store.alerts() == []
     assert files_holding(store.path, "quake") == []
+
+
+@pytest.mark.parametrize("request_", [{"user": "author"}, {"post_ids": ["original"]}])
+def test_forgetting_reaches_the_words_that_pruned_reposts_borrowed(store, request_):
+    text = "zebrafish quagmire"
+    original = {"id": "original", "text": text, "user": "author", "time": day(12)}
+    reposts = [
+        post | {"id": f"repost{number}", "quoted": text, "reply_to_user": "author"}
+        for number, post in enumerate(planted(["sa", "sb"], 30, day=day(12)))
+    ]
+    store.ingest(with_story([original], reposts))
+    assert "zebrafish" in store.events()[0].name
+    store.prune(before=day(16))
+    store.forget(**request_)
+    assert files_holding(store.path, "zebrafish") == []
 
 
 def test_rising_answers_for_a_past_day_and_counts_authors(store):

@@ -30,6 +30,11 @@ def watched(store, name):
         ("art", ["ART show", "看art展", "Ａｒｔ", "#art"], ["party", "artist"]),
         ("new york", ["New  York", "new\nyork"], ["newyork"]),
         ("996", ["反对996", "996.icu"], ["1996"]),
+        ("華為", ["华为"], ["华"]),
+        ("İstanbul", ["İstanbul", "istanbul"], ["stanbul"]),
+        ("カタカナ", ["ｶﾀｶﾅ"], ["カタ"]),
+        ("कम", ["कम है"], ["कमी"]),
+        ("café", ["cafe\u0301"], ["cafe"]),
         ("c++", ["learn C++"], ["c"]),
         ("a%_'[b", ["a%_'[b"], ["axx'[b"]),
     ],
@@ -80,6 +85,15 @@ def test_a_surge_raises_one_alert_and_a_steady_watch_none(store):
     surges = [(a.name, a.raised_at[:10]) for a in store.alerts() if a.kind == "watch"]
     assert surges == [("disasters", day(10)), ("disasters", day(18))]
     assert store.alerts(after=3) == store.alerts()[3:]
+
+
+@pytest.mark.parametrize(("words", "alerts"), [(["quake", "fire"], 1), (["fire"], 2)])
+def test_a_replaced_watch_announces_only_another_surge(store, words, alerts):
+    store.watch("w", "quake")
+    store.ingest(with_story(story("quake", 19, 30)))
+    store.watch("w", words)
+    store.ingest(story("fire", 19, 30))
+    assert [alert.kind for alert in store.alerts()].count("watch") == alerts
 
 
 def test_related_words_are_of_the_same_subject(store):

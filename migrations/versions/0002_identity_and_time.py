@@ -35,6 +35,9 @@ STATEMENTS = [
     """UPDATE gone SET author = tagged.user_id
     FROM (SELECT post, user_id FROM interest) AS tagged WHERE tagged.post = gone.post""",
     "CREATE TABLE pruned_word (word TEXT, post INTEGER, PRIMARY KEY (word, post)) WITHOUT ROWID",
+    """CREATE TABLE pruned_quote (
+        post INTEGER PRIMARY KEY, original INTEGER, answered_hash INTEGER, words TEXT NOT NULL
+    )""",
     "CREATE TABLE forgotten_name (name_hash INTEGER PRIMARY KEY, until INTEGER NOT NULL)",
     """CREATE TABLE calendar (
         day TEXT PRIMARY KEY, on_clock INTEGER NOT NULL, off_clock INTEGER NOT NULL

@@ -56,7 +56,8 @@ class Event:
         self.main_keys = strong + [word for word in weak if any(map(word.__contains__, strong))]
 
     def is_open_on(self, day: int) -> bool:
-        return self.first_day <= day <= self.last_day + QUIET_DAYS
+        """Days before its first matter when late posts are looked at."""
+        return self.first_day - QUIET_DAYS <= day <= self.last_day + QUIET_DAYS
 
     def drop_quiet_keys(self, day: int) -> bool:
         """The leading ones stay. Returns whether any went."""

@@ -11,7 +11,7 @@ from ..events.finder import EventConfig, EventFinder, join_late_posts
 from ..events.timeline import DatedPosts, Timeline, TimelineConfig
 from ..events.watching import look_at_watches
 from ..inputs.posts import Dating
-from ..storage import events, history, log, watches
+from ..storage import clock, events, history, log, watches
 from ..storage.database import Database, Transaction
 from ..storage.users import OpenTransaction
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _LATE_SHARE = 0.2
 # Fewer late posts than this can hardly be a story that was missed.
 _LEAST_LATE_POSTS = 20
+# So many posts without times come from a file, whose order may have nothing to do with time.
+_UNDATED_IMPORT_POSTS = 2000
 # Enough for hindsight at the start, and few enough to hold in memory.
 _POSTS_AT_A_TIME = 50_000
 
@@ -70,7 +72,8 @@ class EventStage:
         posts = _as_dated(batch)
         datings = np.array(batch.posts.datings)
         says_something = arrived & (posts.words.sizes > 0)
-        is_timely = says_something & (datings <= Dating.ARRIVAL)
+        on_clock = arrived & (datings <= Dating.ARRIVAL)
+        is_timely = says_something & on_clock
         found = Findings()
 
         with self._database.read() as tx:
@@ -79,6 +82,11 @@ class EventStage:
             lookout, self._lookout = self._lookout, None
             if self._valid_for != (progress.epoch, progress.batch, its_watches):
                 lookout = None
+            if not clock.goes_by_carried_times(tx, int(on_clock.sum()), int(arrived.sum())):
+                if arrived.sum() < _UNDATED_IMPORT_POSTS:
+                    is_timely |= says_something & (datings == Dating.MISSING)
+                else:
+                    lookout = None
             if not _can_take(lookout, posts.days[is_timely]):
                 is_timely &= posts.days >= history.present_day(tx) - 1
             if not _can_take(lookout, posts.days[is_timely]):

@@ -16,7 +16,7 @@ from sqlalchemy import (
 
 from ..days import day_number, day_text, real_day
 from ..inputs.posts import Checked, Dating
-from ..limits import LATE_DAYS, MOST_STRAYS, is_enough_for_a_clock
+from ..limits import LATE_DAYS, MOST_STRAYS, STRAY_GAP_DAYS, is_enough_for_a_clock
 from . import bulk, meta
 from .database import Query, Transaction, listed
 from .posts import last_seq
@@ -24,8 +24,6 @@ from .schema import HAS_LEFT_PENDING, calendar, clock, post
 
 # Somewhere on Earth it is already tomorrow.
 _DAYS_AHEAD = 1
-# A few posts this far past the rest are strays, and not the stream's present.
-_STRAY_GAP_DAYS = 30
 _POSTS_PER_STRAY = 200
 # An app whose posts mostly lack times on this many days is live: their arrival is their time.
 _LIVE_DAYS = 3
@@ -135,9 +133,10 @@ def set_clock(tx: Transaction) -> int:
     return now
 
 
-def _goes_by_carried_times(tx: Transaction) -> bool:
+def goes_by_carried_times(tx: Transaction, more_on_clock: int = 0, more: int = 0) -> bool:
+    """Now, or once `more` posts have been counted."""
     ((on_clock, everything),) = tx.rows(_TOTALS)
-    return is_enough_for_a_clock(on_clock, everything)
+    return is_enough_for_a_clock(on_clock + more_on_clock, everything + more)
 
 
 def _latest_day(tx: Transaction) -> int:
@@ -155,7 +154,7 @@ def _latest_day(tx: Transaction) -> int:
             day = day_number(written)
             if (
                 later_day is None
-                or later_day - day > _STRAY_GAP_DAYS
+                or later_day - day > STRAY_GAP_DAYS
                 or later_day > last_real_day >= day
             ):
                 latest = day
@@ -175,7 +174,7 @@ def likely_days(tx: Transaction, seqs: Sequence[int]) -> list[int]:
     if not seqs:
         return []
     now = tx.value(_TODAY)
-    if not _goes_by_carried_times(tx):
+    if not goes_by_carried_times(tx):
         return [now] * len(seqs)
     blank = listed(seqs).subquery()
     seq = blank.c.value.cast(Integer)
@@ -195,7 +194,7 @@ def latest_labelled(
     day = until or today(tx)
     if day is None:
         return []
-    counts = post.c.dating <= (Dating.ARRIVAL if _goes_by_carried_times(tx) else Dating.FUTURE)
+    counts = post.c.dating <= (Dating.ARRIVAL if goes_by_carried_times(tx) else Dating.FUTURE)
     if until:
         counts |= post.c.dating == Dating.ARCHIVE
     # A day's posts may lie on the next day in UTC.

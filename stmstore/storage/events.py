@@ -1,7 +1,7 @@
 """Events, and the posts that belong to them."""
 
 import orjson
-from sqlalchemy import Integer, delete, func, select, update
+from sqlalchemy import Integer, delete, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from ..days import day_number
@@ -76,14 +76,13 @@ def _write(tx: Transaction, events: list[Event]) -> None:
 
 
 def described(tx: Transaction, since: str | None, until: str | None) -> Results[Story]:
-    """Those that were running on any day from `since` to `until`, in order of their start."""
+    """Those that began by `until` and have a post from `since` on, in order of their start."""
     view = events_view.c
     running = select(event.c.id)
-    if since:
-        running = running.where(event.c.last_day >= day_number(since) - QUIET_DAYS)
     if until:
         running = running.where(event.c.first_day <= day_number(until))
     if since:
+        running = running.where(event.c.last_day >= day_number(since) - QUIET_DAYS)
         later = select(event_post).where(
             event_post.c.event == event.c.id, event_post.c.day >= since
         )
@@ -92,6 +91,13 @@ def described(tx: Transaction, since: str | None, until: str | None) -> Results[
     rows = tx.rows(query.order_by(view.started_at, view.event_id))
     stories = (Story(row[0], row[1], orjson.loads(row[2]), *row[3:]) for row in rows)
     return Results(Story._fields, stories)
+
+
+def drop_empty(tx: Transaction) -> None:
+    """An event whose posts have all been forgotten goes, with its alerts."""
+    tx.run(delete(event).where(~exists().where(event_post.c.event == event.c.id)))
+    is_of_event = alert.c.event.is_not(None)
+    tx.run(delete(alert).where(is_of_event, alert.c.event.not_in(select(event.c.id))))
 
 
 def all_words(tx: Transaction) -> set[str]:

@@ -10,12 +10,14 @@ from ..arrays.bags import Bags
 from ..days import LONG_AGO, day_number, day_text
 from ..events.timeline import DatedPosts, TimelineConfig
 from ..inputs.posts import Dating
-from ..limits import MOST_STRAYS
-from . import meta
+from ..limits import MOST_STRAYS, STRAY_GAP_DAYS
+from . import clock, meta
 from .database import Query, Transaction
 from .schema import HAS_LEFT_PENDING, POST_AUTHOR, calendar, event_post, post
 
 _LATE_KEY = "late posts"
+# Were such posts taken for the present, all that follow would be late, and raise no alerts.
+_MOST_MISDATED_POSTS = 1000
 
 _IS_DATED = or_(post.c.dating <= Dating.ARRIVAL, post.c.dating == Dating.ARCHIVE)
 _POSTS = (
@@ -27,7 +29,7 @@ _POSTS = (
         post.c.keywords,
     )
     .outerjoin_from(post, event_post, event_post.c.post == post.c.seq)
-    .where(HAS_LEFT_PENDING, _IS_DATED, post.c.words.is_not(None))
+    .where(HAS_LEFT_PENDING, post.c.words.is_not(None))
 )
 
 
@@ -40,15 +42,21 @@ class LatePosts(NamedTuple):
 
 
 def present_day(tx: Transaction) -> int:
-    """The latest day with more than a few posts on or after it."""
-    posts = 0
-    query = select(calendar.c.day, calendar.c.on_clock).order_by(calendar.c.day.desc())
-    with tx.stream(query) as days:
-        for day, on_clock in days:
+    """The latest day with more than a few posts on or after it, or many if they lie far ahead."""
+    present, posts, later_day = LONG_AGO, 0, LONG_AGO
+    query = select(calendar.c.day, calendar.c.on_clock).where(calendar.c.on_clock > 0)
+    with tx.stream(query.order_by(calendar.c.day.desc())) as days:
+        for written, on_clock in days:
+            day = day_number(written)
+            if later_day - day > STRAY_GAP_DAYS:
+                present, posts = LONG_AGO, 0
             posts += on_clock
+            later_day = day
             if posts > MOST_STRAYS:
-                return day_number(day)
-    return LONG_AGO
+                present = max(present, day)
+            if posts > _MOST_MISDATED_POSTS:
+                break
+    return present
 
 
 def _to_day(day: int) -> ColumnElement[bool]:
@@ -67,14 +75,16 @@ def up_to(tx: Transaction, day: int, config: TimelineConfig) -> DatedPosts:
     """All that a timeline needs to go on from about this day."""
     first_day = day - config.baseline_days - config.recent_days
     size = max(count(tx, first_day, day, config.most_posts), config.least_posts)
-    newest_first = _POSTS.order_by(post.c.posted_at.desc(), post.c.seq.desc())
+    counts = _IS_DATED if clock.goes_by_carried_times(tx) else post.c.dating != Dating.FUTURE
+    newest_first = _POSTS.where(counts).order_by(post.c.posted_at.desc(), post.c.seq.desc())
     return _read(tx, newest_first.where(_to_day(day)).limit(size), step=-1)
 
 
 def within(tx: Transaction, late: LatePosts, after: tuple[str, int], limit: int) -> DatedPosts:
     """The next posts of the late ones' days, after a (time, seq)."""
     is_next = (post.c.posted_at >= after[0]) & (tuple_(post.c.posted_at, post.c.seq) > after)
-    query = _POSTS.where(is_next, post.c.day >= day_text(late.first_day), _to_day(late.last_day))
+    on_its_days = (post.c.day >= day_text(late.first_day), _to_day(late.last_day))
+    query = _POSTS.where(_IS_DATED, is_next, *on_its_days)
     return _read(tx, query.order_by(post.c.posted_at, post.c.seq).limit(limit))
 
 

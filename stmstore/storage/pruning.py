@@ -7,6 +7,7 @@ from sqlalchemy import exists, func, insert, select, update
 
 from . import events, log, topics
 from .database import Transaction, listed
+from .erasure.quotes import note_pruned_quotes
 from .removal import CHOSEN, choose, remove_chosen
 from .schema import POST_AUTHOR, PROCESSED, post, pruned_word, topic
 
@@ -20,7 +21,9 @@ def prune(tx: Transaction, before: str, *, by_day: bool, window: int) -> int:
     is_processed = post.c.state.in_(PROCESSED)
     choose(tx, select(post.c.seq).where(when < before, is_processed))
     _note_spans(tx)
-    _note_witnesses(tx)
+    described = topics.all_words(tx) | events.all_words(tx)
+    _note_witnesses(tx, described)
+    note_pruned_quotes(tx, described)
     events.keep_topics_of(tx, CHOSEN)
     removed = remove_chosen(tx)
     if removed and _model_needs_chosen(tx, window):
@@ -49,9 +52,9 @@ def _note_spans(tx: Transaction) -> None:
     )
 
 
-def _note_witnesses(tx: Transaction) -> None:
+def _note_witnesses(tx: Transaction, described: set[str]) -> None:
     """For each topic's and event's words, some pruned posts, so `forget` knows whose they are."""
-    wanted = topics.all_words(tx) | events.all_words(tx)
+    wanted = set(described)
     witnesses: defaultdict[str, dict[str | int, int]] = defaultdict(dict)
     repeats: defaultdict[str, list[int]] = defaultdict(list)
     with tx.stream(

@@ -146,6 +146,16 @@ topic_change = Table(
 topic_day = Table("topic_day", tables, _key("topic"), _key("day", Text), Column("posts", Integer))
 pruned_word = Table("pruned_word", tables, _key("word", Text), _key("post"))
 
+pruned_quote = Table(
+    "pruned_quote",
+    tables,
+    _key("post"),
+    Column("original", Integer),
+    Column("answered_hash", Integer),
+    Column("words", Text),
+)
+"""The words that a pruned repost took from the post that it quoted, and left in the history."""
+
 event = Table(
     "event",
     tables,
@@ -236,6 +246,7 @@ POST_USER_NAME = func.json_extract(post.c.extra, "$.user_name")
 POST_AUTHOR = func.coalesce(post.c.user_id, POST_USER_NAME)
 """An author may be known only by name."""
 POST_QUOTED = func.json_extract(post.c.extra, "$.quoted")
+POST_ANSWERED = func.json_extract(post.c.extra, "$.reply_to_user")
 POST_FULL_TEXT = post.c.text + func.coalesce("\n" + POST_QUOTED.cast(Text), "")
 """What watches and searches look at."""
 HAS_LEFT_PENDING = post.c.state != literal_column(f"{PostState.PENDING:d}")

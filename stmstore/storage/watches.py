@@ -45,7 +45,11 @@ def match_stored(tx: Transaction, new: Watch, last_seq: int) -> list[int]:
 
 def add(tx: Transaction, name: str, new: Watch, seqs: list[int]) -> None:
     """It replaces any watch of that name, under a new id."""
-    surged_on = tx.value(select(watch.c.surged_on).where(watch.c.name == name))
+    surged_on = None
+    for words, day in tx.rows(select(watch.c.words, watch.c.surged_on).where(watch.c.name == name)):
+        # Adding a word during a surge should not announce that surge again.
+        if set(orjson.loads(words)) & set(new.words):
+            surged_on = day
     remove(tx, name)
     row = {"name": name, "words": to_json(new.words), "excluded": to_json(new.excluded)}
     watch_id = tx.value(insert(watch).values(**row, surged_on=surged_on).returning(watch.c.id))

@@ -5,55 +5,48 @@ must be whole, so art is not found in party.
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 from .cleaning import HAN, normalise
+from .tokens import MARKS
 
-UNSPACED = f"{HAN}\u0e00-\u0e7f\u3040-\u30ff\uac00-\ud7af"
-"""Chinese, Thai, Japanese and Korean, in which a word may start anywhere."""
-LETTER = rf"[^\W\d_{UNSPACED}]"
-
-_FULL_WIDTH = range(0xFF01, 0xFF5F)
+# Chinese, Thai, Japanese and Korean, in which a word may start anywhere.
+_UNSPACED = f"{HAN}\u0e00-\u0e7f\u3040-\u30ff\uac00-\ud7af"
+_LETTER = rf"(?:(?![{_UNSPACED}])(?:[^\W\d_]|[{MARKS}]))"
 _COMMON_HAN = range(0x4E00, 0xA000)
 
 
 @cache
-def plain_forms() -> dict[int, str]:
-    """For `str.translate`: each traditional or full-width character's plain one."""
-    codes = [*_FULL_WIDTH, *_COMMON_HAN]
-    plain = normalise([" ".join(map(chr, codes))])[0].split()
-    forms = dict(zip(codes, plain, strict=True))
-    # A character's plain form may have a plainer one.
-    return {code: forms.get(ord(form), form) for code, form in forms.items() if form != chr(code)}
-
-
-@cache
 def _spellings() -> dict[str, str]:
-    others: defaultdict[str, str] = defaultdict(str)
-    for code, plain in plain_forms().items():
-        others[plain] += chr(code)
-    return dict(others)
+    """For each Chinese character that has several forms, all of them."""
+    characters = list(map(chr, _COMMON_HAN))
+    simplified = dict(zip(characters, normalise([" ".join(characters)])[0].split(), strict=True))
+    forms: defaultdict[str, str] = defaultdict(str)
+    for character, simple in simplified.items():
+        # A simplified form may have a simpler one.
+        forms[simplified.get(simple, simple)] += character
+    return {character: group for group in forms.values() if len(group) > 1 for character in group}
 
 
-def fold(text: str) -> str:
-    return text.translate(plain_forms()).lower()
+def _one_width(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
 
 
-def pattern_of(phrases: Iterable[str]) -> re.Pattern[str]:
-    """It matches any of the phrases in text that has not been folded."""
+def _pattern_of(phrases: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(_expression, phrases)) or "(?!)", re.IGNORECASE)
 
 
 def _expression(phrase: str) -> str:
-    characters = " ".join(fold(phrase).split())
+    characters = " ".join(_one_width(phrase).split())
     parts = [
-        r"\s+" if each == " " else f"[{re.escape(each + _spellings().get(each, ''))}]"
+        r"\s+" if each == " " else f"[{re.escape(_spellings().get(each, each))}]"
         for each in characters
     ]
-    for kind in (LETTER, r"\d"):
+    for kind in (_LETTER, r"\d"):
         # After the first character, so that the search can still skip to that.
         if re.match(kind, characters[0]):
             parts[0] += f"(?<!{kind}.)"
@@ -70,6 +63,6 @@ class Watch(NamedTuple):
     excluded: list[str]
 
     def matches(self, seqs: Iterable[int], texts: Iterable[str]) -> list[int]:
-        is_wanted, is_excluded = pattern_of(self.words).search, pattern_of(self.excluded).search
-        pairs = zip(seqs, texts, strict=True)
+        is_wanted, is_excluded = _pattern_of(self.words).search, _pattern_of(self.excluded).search
+        pairs = zip(seqs, map(_one_width, texts), strict=True)
         return [seq for seq, text in pairs if is_wanted(text) and not is_excluded(text)]

@@ -16,10 +16,10 @@ _SET_ASIDE = "\x02"
 # Japanese has no spaces, but it writes grammar in hiragana, so that parts its other words.
 _LETTER = rf"[^\W_{HAN}\u3041-\u309f]"
 # Marks that \w lacks: combining accents, and the vowel signs of Hebrew, Arabic, Indic and Thai.
-_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
+MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
 # The ends of C++, C# and F#.
 _SIGNS = r"\+\+|#(?<=[cf]#)(?<![a-z0-9#][cf]#)"
-_WORD = rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|{_SIGNS})*"
+_WORD = rf"{_LETTER}+(?:[{MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|{_SIGNS})*"
 _ASCII_WORD = rf"[a-z0-9]+(?:['_][a-z0-9]+|[-.]\d[a-z0-9]*|{_SIGNS})*"
 # Kept as tokens, so that no phrase spans them.
 _PAUSE = f"[.,:;!?#&()|/{END_OF_POST}]"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select, true, update
 
 from ...inputs.identity import LONGER_ID_MARK, is_platform_id
-from .. import clock, log, topics
+from .. import clock, events, log, topics
 from ..database import Query, Transaction, listed
 from ..posts import last_seq
 from ..removal import CHOSEN, choose, choose_also, chosen_eras, remove_chosen
@@ -27,7 +27,7 @@ from ..schema import (
 )
 from ..staging import id_hash
 from .authors import erase_authors, erase_references
-from .quotes import erase_quotes
+from .quotes import erase_pruned_quotes, erase_quotes
 from .rejections import erase_rejections
 from .words import erase_words
 
@@ -61,7 +61,9 @@ def forget(tx: Transaction, request: Request) -> int:
     _uncount_chosen(tx)
     removed = remove_chosen(tx)
     authors = _mark_forgotten(tx, request)
+    words |= erase_pruned_quotes(tx, own_names)
     words |= _erase_history(tx)
+    events.drop_empty(tx)
 
     if request.user:
         erase_references(tx, request.user, own_names, came_before)
