@@ -21,7 +21,7 @@ def _zone(name: str) -> tzinfo:
 def zone_named(name: Any) -> tzinfo:
     try:
         return _zone(name)
-    except (AttributeError, KeyError, OSError, TypeError, ValueError):
+    except AttributeError, KeyError, OSError, TypeError, ValueError:
         raise ValueError("a zone such as Asia/Shanghai, UTC or +08:00") from None
 
 

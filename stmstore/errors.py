@@ -30,10 +30,10 @@ class StorageError(StoreError, OSError):
 
 
 class MissingExtraError(StoreError, ImportError):
-    def __init__(self, feature: str, extra: str) -> None:
+    def __init__(self, feature: str, extra: str, then: str = "") -> None:
         super().__init__(
             f"{feature} needs the {extra} extra: "
-            f'run pip install ".[{extra}]" in the stmstore checkout'
+            f'run pip install ".[{extra}]" in the stmstore checkout{then}'
         )
 
 

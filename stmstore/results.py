@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .errors import MissingExtraError
 
-Row = TypeVar("Row", bound=Sequence[Any])
 OnProgress = Callable[[str, int, int | None], None]
 """Told the stage ("reading", "encoding" or "labelling"), the posts done, and any known total."""
 
 _ROWS_SHOWN = 50
 
 
-class Results(list[Row]):
+class Results[Row: Sequence[Any]](list[Row]):
     """A list of named rows that turns into a data frame and shows as a table in a notebook."""
 
     def __init__(self, columns: Sequence[str], rows: Iterable[Row] = ()) -> None:

@@ -101,7 +101,7 @@ def _relations(value: Any) -> dict[str, float]:
         checked = {name: number(0, 1000)(float(weight)) for name, weight in weights.items()}
         if checked.keys() <= set(RELATIONS):
             return checked
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"some of {', '.join(RELATIONS)}, each with an optional weight up to 1000")
 
@@ -179,7 +179,7 @@ class Settings:
     )
 
     @classmethod
-    def create(cls, given: Mapping[str, Any]) -> "Settings":
+    def create(cls, given: Mapping[str, Any]) -> Settings:
         checked = validate(given)
         settings = cls(**{**(_PAPER if checked.get("preset") else {}), **checked})
         if settings.preset and settings.model != "joint":
@@ -190,7 +190,7 @@ class Settings:
             raise SettingsError("preset 'paper' takes no encoder; drop one of the two settings")
         return settings
 
-    def changed(self, given: Mapping[str, Any]) -> "Settings":
+    def changed(self, given: Mapping[str, Any]) -> Settings:
         checked = validate(given)
         for setting in fields(self):
             kept = getattr(self, setting.name)

@@ -48,7 +48,7 @@ PathLike = str | os.PathLike[str]
 
 _LONGEST_RISING_DAYS = 36_500
 
-_inherited: list["Store"] = []
+_inherited: list[Store] = []
 """Stores that a forked child has closed. Their files and locks are the parent's, and stay open."""
 
 

@@ -1,6 +1,7 @@
 """The store as a guest: of a host's scheduler, event loop, forks and folders."""
 
 import asyncio
+import inspect
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 
+import stmstore
 from stmstore import SettingsError, StorageError, StoreError
 from stmstore.models.samplers import joint
 from stmstore.text import keywords
@@ -189,3 +191,12 @@ allow(True)
 shutil.rmtree(home)
 """
     assert python("-c", script, filled_template).stdout == "5000 True\n5001\n"
+
+
+def test_hosts_can_inspect_every_public_signature():
+    """Frameworks and mocks do, and that evaluates the annotations."""
+    for name in stmstore.__all__:
+        public = getattr(stmstore, name)
+        functions = [public, *vars(public).values()]
+        for function in filter(inspect.isfunction, functions):
+            assert isinstance(inspect.signature(function), inspect.Signature)

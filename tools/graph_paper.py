@@ -10,6 +10,7 @@ import re
 import tempfile
 import time
 from collections import Counter
+from importlib.util import find_spec
 from itertools import combinations, cycle
 from pathlib import Path
 
@@ -114,7 +115,7 @@ def clustering(options):
         "joint": lambda train, test, seed: estimator(
             JointTopicModel(TOPICS, random_state=seed), train, test
         ),
-        "ATM (gensim)": gensim_atm,
+        **({"ATM (gensim)": gensim_atm} if find_spec("gensim") else {}),
     }.items():
         runs = []
         for seed in options.seeds:

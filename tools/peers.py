@@ -1,12 +1,21 @@
-"""The peers' pipelines. Each starts from raw text, keeps content words and stores nothing."""
+"""The peers' pipelines. Each starts from raw text, keeps content words and stores nothing.
 
+gensim does not install on Python 3.14, so an older Python runs this file to time it.
+"""
+
+import json
 import re
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import rjieba
 
-from stmstore.text.stop_words import STOP_WORDS
-
+# That Python cannot import the package.
+STOP_WORDS = runpy.run_path(Path(__file__).parents[1] / "stmstore/text/stop_words.py")["STOP_WORDS"]
 NOISE = re.compile(r"https?://[!-~]+|@[\w-]+|\[[^\[\]]{1,8}\]")
 CONTENT_TAGS = ("n", "v", "a", "i", "j", "l", "s", "b", "eng")
 
@@ -51,6 +60,11 @@ def gensim_pipeline(texts, topics, seed=1):
     return stacked / stacked.sum(axis=1, keepdims=True)
 
 
+def gensim_seconds(python, texts, topics):
+    job = json.dumps([texts, topics]).encode()
+    return float(subprocess.check_output([python, __file__], input=job))
+
+
 def count_matrix(documents):
     from sklearn.feature_extraction.text import CountVectorizer
 
@@ -63,3 +77,12 @@ def bitermplus_input(documents):
 
     counts, vocabulary = count_matrix(documents)
     return counts, vocabulary, bitermplus.get_biterms([row.indices for row in counts])
+
+
+if __name__ == "__main__":
+    texts, topics = json.load(sys.stdin)
+    # Imports and the segmenter's dictionary are not timed.
+    gensim_pipeline(texts[:100], topics)
+    started = time.perf_counter()
+    gensim_pipeline(texts, topics)
+    print(time.perf_counter() - started)

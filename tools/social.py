@@ -55,7 +55,7 @@ def fits(subjects, topics):
         most = max(others.values(), default=0)
         return 1 / list(others.values()).count(most) if most and others[subject] == most else 0
 
-    return np.array(list(map(fit, subjects, topics)))
+    return np.array(list(map(fit, subjects, topics, strict=True)))
 
 
 def subject_scores(sample, labels):

@@ -117,7 +117,7 @@ def pipelines(options, folder):
         rounds = [
             (
                 seconds(ingest, folder / f"{name}-p{run}", posts, topics=topics),
-                seconds(peers.gensim_pipeline, texts, topics),
+                peers.gensim_seconds(options.gensim_python, texts, topics),
                 seconds(command, "ingest", folder / f"{name}-c{run}", file, "--topics", topics),
             )
             for run in range(5)
@@ -231,5 +231,7 @@ def scale(options, folder):
 
 if __name__ == "__main__":
     parts = (samplers, pipelines, calls, startup, cluster, scale)
+    parser = corpora.parser(__doc__)
+    parser.add_argument("--gensim-python", default=sys.executable, help="with gensim and rjieba")
     with tempfile.TemporaryDirectory() as scratch:
-        corpora.run(corpora.parser(__doc__), parts, Path(scratch))
+        corpora.run(parser, parts, Path(scratch))

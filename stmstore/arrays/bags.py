@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Term = TypeVar("Term")
 State = dict[str, Any]
 """What a checkpoint saves of a component: arrays, values that JSON can hold, and nested states."""
 
 
-def number_terms(tokens: Sequence[Term]) -> tuple[list[Term], Array]:
+def number_terms[Term](tokens: Sequence[Term]) -> tuple[list[Term], Array]:
     """The distinct tokens in order of appearance, and each token's position among them."""
     positions: defaultdict[Term, int] = defaultdict(count().__next__)
     ids = np.fromiter(map(positions.__getitem__, tokens), np.int32, len(tokens))
@@ -63,14 +62,14 @@ class Bags(NamedTuple):
     starts: Array
 
     @classmethod
-    def of(cls, lists: Iterable[Sequence[str]]) -> "Bags":
+    def of(cls, lists: Iterable[Sequence[str]]) -> Bags:
         posts = list(lists)
         sizes = np.fromiter(map(len, posts), np.int64, len(posts))
         terms, ids = number_terms(list(chain.from_iterable(posts)))
         return cls(Terms(terms), ids, offsets(sizes))
 
     @classmethod
-    def join(cls, parts: Sequence["Bags"]) -> "Bags":
+    def join(cls, parts: Sequence[Bags]) -> Bags:
         terms, positions = number_terms([term for part in parts for term in part.terms])
         firsts = offsets(np.array([len(part.terms) for part in parts]))
         ids = [positions[part.ids + first] for part, first in zip(parts, firsts, strict=False)]
@@ -96,9 +95,9 @@ class Bags(NamedTuple):
         words = np.fromiter(self.terms, object, len(self.terms))[self.ids].tolist()
         return (words[start:end] for start, end in pairwise(self.starts.tolist()))
 
-    def take(self, rows: Array) -> "Bags":
+    def take(self, rows: Array) -> Bags:
         return Bags(self.terms, self.ids[spans(self.starts, rows)], offsets(self.sizes[rows]))
 
-    def where(self, kept: Array) -> "Bags":
+    def where(self, kept: Array) -> Bags:
         """The same posts, with only the entries of `ids` that `kept` marks."""
         return Bags(self.terms, self.ids[kept], offsets(kept)[self.starts])

@@ -29,7 +29,7 @@ class SlidingColumn:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, table: "SlidingTable", owner: type) -> Array:
+    def __get__(self, table: SlidingTable, owner: type) -> Array:
         return table.buffers[self.name][table.head - table.origin : table.tail - table.origin]
 
 

@@ -6,12 +6,10 @@ from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import extending, njit
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 before_compiling: list[Callable[[], object]] = []
 """Called when a kernel is not in the cache, so that a program can say why it is slow."""
@@ -38,7 +36,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             # Its public form first readies the compiler and the runtime: 0.2 s, and no kernel needs
             # either.
             loaded = self._load_overload(sig, target_context)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except EOFError, OSError, ValueError, pickle.UnpicklingError:
             with suppress(OSError):
                 self.flush()
             loaded = None
@@ -52,7 +50,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that Python calls. It cannot allocate, so its caller passes any scratch space."""
     dispatcher: Any = njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(
         function
@@ -68,7 +66,7 @@ def intrinsic(generator: Callable[..., Any]) -> Callable[..., Any]:
     return cast("Callable[..., Any]", extending.intrinsic(generator))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call. LLVM inlines it."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast("Function", njit(error_model="numpy", _nrt=False, **options)(function))

@@ -64,7 +64,9 @@ def write_parquet(path: Path, columns: Sequence[str], read: Any) -> None:
         with pyarrow.parquet.ParquetWriter(path, schema) as writer:
             for group in _groups(read()):
                 writer.write_table(
-                    pyarrow.table(list(map(pyarrow.array, group, types)), schema=schema)
+                    pyarrow.table(
+                        list(map(pyarrow.array, group, types, strict=True)), schema=schema
+                    )
                 )
     except pyarrow.ArrowException as error:
         raise QueryError(

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from ..inputs.times import DATE_ORDERS
 from ..settings import Settings
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 store_argument = click.argument("store", type=click.Path(path_type=Path))
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON for programs.")
@@ -26,7 +24,7 @@ _COLUMNS = {
 }
 
 
-def limit_option(default: int) -> Callable[[Command], Command]:
+def limit_option[Command: Callable[..., Any]](default: int) -> Callable[[Command], Command]:
     return click.option(
         "--limit",
         type=click.IntRange(min=1),
@@ -36,7 +34,7 @@ def limit_option(default: int) -> Callable[[Command], Command]:
     )
 
 
-def settings_options(command: Command) -> Command:
+def settings_options[Command: Callable[..., Any]](command: Command) -> Command:
     defaults = Settings()
     for setting in reversed(fields(Settings)):
         name, default = setting.name.replace("_", "-"), getattr(defaults, setting.name)
@@ -57,7 +55,7 @@ def settings_options(command: Command) -> Command:
     return command
 
 
-def column_options(command: Command) -> Command:
+def column_options[Command: Callable[..., Any]](command: Command) -> Command:
     encoding = click.option("--encoding", help="The files' encoding, if it is not recognised.")
     command = encoding(command)
     for name, holds in reversed(_COLUMNS.items()):
@@ -66,7 +64,7 @@ def column_options(command: Command) -> Command:
     return command
 
 
-def reading_options(command: Command) -> Command:
+def reading_options[Command: Callable[..., Any]](command: Command) -> Command:
     order = click.option(
         "--date-order", type=click.Choice(DATE_ORDERS), help="How to read 03/04/2021."
     )

@@ -86,7 +86,7 @@ def _cut_to_the_terminal(lines: list[list[str]]) -> list[list[str]]:
     while sum(widths) > spare and max(widths) > _NARROWEST:
         widest = widths.index(max(widths))
         widths[widest] = max(_NARROWEST, min(widths[widest] - 1, spare))
-    return [list(map(cut, line, widths)) for line in lines]
+    return [list(map(cut, line, widths, strict=True)) for line in lines]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Choose a model's parts from a store's settings, and join them up."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..models.counts import TopicCounts
 from ..models.labellers.base import Labeller
@@ -22,8 +22,6 @@ from ..models.tracker import TopicTracker, TrackerConfig
 from ..models.user_graph import UserGraph, UserGraphConfig
 from ..models.window import Window
 from ..settings import Settings
-
-Config = TypeVar("Config", PaperConfig, UserGraphConfig)
 
 # Spare slots let an event in while every topic is still busy: this many, or an eighth of the
 # topics.
@@ -132,5 +130,7 @@ def build_model(settings: Settings, features: Features) -> OnlineTopicModel:
     )
 
 
-def _with_own_priors(config: Config, settings: Settings) -> Config:
+def _with_own_priors[Config: (PaperConfig, UserGraphConfig)](
+    config: Config, settings: Settings
+) -> Config:
     return config._replace(alpha=settings.alpha or config.alpha, beta=settings.beta or config.beta)

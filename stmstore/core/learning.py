@@ -62,9 +62,7 @@ class _Begun(NamedTuple):
     admitted: AdmittedBatch | None
 
 
-def learn(
-    batches: Iterable[PlannedBatch], lock: ModelLock = NO_LOCK
-) -> Generator[LearnedBatch, None, None]:
+def learn(batches: Iterable[PlannedBatch], lock: ModelLock = NO_LOCK) -> Generator[LearnedBatch]:
     """Each batch once the model has finished it, by when another thread is sampling the next.
 
     The calling thread draws on `batches` meanwhile. The order of work is fixed, so the result does

@@ -23,7 +23,7 @@ class PostColumns(NamedTuple):
     """The topic that each post has so far, or 0."""
 
     @classmethod
-    def of(cls, posts: Sequence[Checked]) -> "PostColumns":
+    def of(cls, posts: Sequence[Checked]) -> PostColumns:
         """For posts that are in no store."""
         return cls(
             seqs=range(len(posts)),
@@ -38,7 +38,7 @@ class PostColumns(NamedTuple):
         )
 
     @classmethod
-    def join(cls, parts: Sequence["PostColumns"]) -> "PostColumns":
+    def join(cls, parts: Sequence[PostColumns]) -> PostColumns:
         return cls._make(list(chain(*columns)) for columns in zip(*parts, strict=True))
 
     def texts_with_quotes(self) -> list[str]:
@@ -46,7 +46,7 @@ class PostColumns(NamedTuple):
         pairs = zip(self.texts, quotes, strict=True)
         return [f"{text} {quoted}" if quoted else text for text, quoted in pairs]
 
-    def take(self, positions: Sequence[int]) -> "PostColumns":
+    def take(self, positions: Sequence[int]) -> PostColumns:
         return PostColumns._make([column[position] for position in positions] for column in self)
 
 

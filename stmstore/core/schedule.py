@@ -26,7 +26,7 @@ class TrainingSchedule(NamedTuple):
     """A young model refits after growing by this factor, so all refits cost five of the last."""
 
     @classmethod
-    def of(cls, settings: Settings) -> "TrainingSchedule":
+    def of(cls, settings: Settings) -> TrainingSchedule:
         if settings.preset:
             # As published: each post alone, and no refit.
             return cls(settings.window, young_posts=0, batch_posts=1)

@@ -30,7 +30,7 @@ class TokenizedBatch(NamedTuple):
     """(posts, dimensions), if the store has an encoder."""
 
     @classmethod
-    def join(cls, parts: Sequence["TokenizedBatch"]) -> "TokenizedBatch":
+    def join(cls, parts: Sequence[TokenizedBatch]) -> TokenizedBatch:
         if len(parts) == 1:
             return parts[0]
         edges: list[Edge] = []

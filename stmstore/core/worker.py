@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 WORTH_A_THREAD = 200
 """With fewer posts than this, handing a step over costs more than it saves."""
 
-Result = TypeVar("Result")
 
-
-def _run(step: Callable[[], Result], outcome: "Future[Result]") -> None:
+def _run[Result](step: Callable[[], Result], outcome: Future[Result]) -> None:
     if outcome.set_running_or_notify_cancel():
         try:
             outcome.set_result(step())
@@ -18,7 +16,7 @@ def _run(step: Callable[[], Result], outcome: "Future[Result]") -> None:
             outcome.set_exception(error)
 
 
-class BackgroundWorker(Generic[Result]):
+class BackgroundWorker[Result]:
     """Runs one step at a time, in the order given. Leaving the `with` block finishes the last."""
 
     def __init__(self, name: str, on_result: Callable[[Result], object]) -> None:

@@ -57,7 +57,7 @@ class DatedPosts(NamedTuple):
         authors: Sequence[str | None],
         events: Sequence[int],
         words: Bags,
-    ) -> "DatedPosts":
+    ) -> DatedPosts:
         names, positions = number_terms(authors)
         return cls(
             np.array(seqs, np.int64),
@@ -67,7 +67,7 @@ class DatedPosts(NamedTuple):
             words,
         )
 
-    def take(self, positions: Array) -> "DatedPosts":
+    def take(self, positions: Array) -> DatedPosts:
         columns = (self.seqs, self.days, self.authors, self.events)
         seqs, days, authors, events = (column[positions] for column in columns)
         return DatedPosts(seqs, days, authors, events, self.words.take(positions))

@@ -37,7 +37,7 @@ class Awaiter:
     def __init__(self) -> None:
         self._event_loop = _running_event_loop()
 
-    def start(self, outcome: object) -> "Future[None] | None":
+    def start(self, outcome: object) -> Future[None] | None:
         """None if it has finished already."""
         if not inspect.isawaitable(outcome):
             return None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _POSTS_AT_A_TIME = 500
 
 
-def encoder_from(source: Any) -> "Encoder":
+def encoder_from(source: Any) -> Encoder:
     """Imported here, so that a store with no encoder answers in SQL without loading NumPy."""
     from ..text.encoder import Encoder
 
@@ -27,7 +27,7 @@ def encoder_from(source: Any) -> "Encoder":
 
 
 class StoreEncoder:
-    def __init__(self, database: Database, setting: str | None, given: "Encoder | None") -> None:
+    def __init__(self, database: Database, setting: str | None, given: Encoder | None) -> None:
         """`given` is the encoder that the store was opened with, if any."""
         self._database = database
         self._encoder = given
@@ -38,7 +38,7 @@ class StoreEncoder:
         self._lock = threading.Lock()
         """Tokenizers are not safe to share among threads."""
 
-    def _load(self) -> "Encoder | None":
+    def _load(self) -> Encoder | None:
         if self._is_checked:
             return self._encoder
         if self._lacks_object:
@@ -59,7 +59,7 @@ class StoreEncoder:
         with self._lock:
             self._load()
 
-    def encode(self, columns: PostColumns) -> "Array | None":
+    def encode(self, columns: PostColumns) -> Array | None:
         """None if there is no encoder."""
         with self._lock:
             encoder = self._load()

@@ -65,7 +65,7 @@ class EventStage:
     def discard(self) -> None:
         self._lookout = None
 
-    def find(self, planned: "PlannedBatch") -> Findings:
+    def find(self, planned: PlannedBatch) -> Findings:
         """Nothing is written."""
         batch = planned.tokenized
         arrived = np.array(batch.posts.is_pending, np.bool_)
@@ -156,7 +156,7 @@ def _can_take(lookout: _Lookout | None, days: Array) -> bool:
     return lookout is not None and int(days.min()) >= lookout.timeline.last_day - 1
 
 
-def _as_dated(batch: "TokenizedBatch") -> DatedPosts:
+def _as_dated(batch: TokenizedBatch) -> DatedPosts:
     posts = batch.posts
     authors = [
         user or (extra and extra.get("user_name")) or None

@@ -7,12 +7,12 @@ if TYPE_CHECKING:
 
 
 class LoadedModel(NamedTuple):
-    engine: "Engine"
+    engine: Engine
     batch: int
     """The last committed batch that the engine has learned."""
     unsaved_posts: int = 0
     """Since its last checkpoint."""
     unsaved_batches: int = 0
 
-    def after(self, batch: int, posts: int) -> "LoadedModel":
+    def after(self, batch: int, posts: int) -> LoadedModel:
         return LoadedModel(self.engine, batch, self.unsaved_posts + posts, self.unsaved_batches + 1)

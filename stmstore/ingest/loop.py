@@ -69,7 +69,7 @@ class Follower:
             writer.runner().add_listener(self._deliver)
         self._ticker.start()
 
-    def __enter__(self) -> "Follower":
+    def __enter__(self) -> Follower:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -201,7 +201,7 @@ class Follower:
                 break
         return False
 
-    def _note_outcome(self, outcome: "Future[None]") -> None:
+    def _note_outcome(self, outcome: Future[None]) -> None:
         if not outcome.cancelled() and (error := outcome.exception()):
             self._note_callback_error(error)
 

@@ -32,8 +32,8 @@ _CLEANUP_RETRY_SECONDS = 60
 
 
 class _Labelling(NamedTuple):
-    models: "ModelStore"
-    runner: "BatchRunner"
+    models: ModelStore
+    runner: BatchRunner
 
 
 def _never() -> bool:
@@ -63,10 +63,10 @@ class Writer:
                 self._labelling = _Labelling(models, runner)
             return self._labelling
 
-    def models(self) -> "ModelStore":
+    def models(self) -> ModelStore:
         return self._start_labelling().models
 
-    def runner(self) -> "BatchRunner":
+    def runner(self) -> BatchRunner:
         return self._start_labelling().runner
 
     def resume(self) -> None:
@@ -152,7 +152,7 @@ class Writer:
             return retried - self.catch_up()
 
     def add_edges(self, edges: Sequence[tuple[str, str, float]]) -> None:
-        def connect(engine: "Engine") -> "Engine":
+        def connect(engine: Engine) -> Engine:
             if graph := engine.model.user_graph:
                 graph.connect((user, other, "follow", weight) for user, other, weight in edges)
             return engine

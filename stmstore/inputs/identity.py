@@ -66,9 +66,7 @@ class Fingerprint(NamedTuple):
     posted_at: str | None
 
     @classmethod
-    def of(
-        cls, post_id: str, text: str, author: str | None, posted_at: str | None
-    ) -> "Fingerprint":
+    def of(cls, post_id: str, text: str, author: str | None, posted_at: str | None) -> Fingerprint:
         salt = crc32(post_id.encode())
         return cls(
             text=crc32("".join(text.split()).encode(), salt),

@@ -57,7 +57,7 @@ class RejectedRecord(Rejection):
     @classmethod
     def of(
         cls, place: str, reason: str, record: Any, post_id: Any = None, user: Any = None
-    ) -> "RejectedRecord":
+    ) -> RejectedRecord:
         rejection = cls(place, reason)
         rejection.record = storable(_as_text(record)[:_LONGEST_RECORD])
         rejection.post_id = _id_if_sound(post_id)
@@ -75,7 +75,7 @@ def _as_text(record: Any) -> str:
     try:
         plain = dict(record) if isinstance(record, Mapping) else record
         return dumps(plain, ensure_ascii=False, default=str)
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         return f"a {type(record).__name__} that JSON cannot hold"
 
 
@@ -111,7 +111,7 @@ class IngestReport:
         if len(self.rejections) < self.most_listed:
             self.rejections.append(rejection)
 
-    def note_edit(self, post: "Checked") -> None:
+    def note_edit(self, post: Checked) -> None:
         self.edits += 1
         if len(self.conflicts) < self.most_listed:
             reason = f"id {post.post_id} already has another text; the first stands"

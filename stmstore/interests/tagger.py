@@ -151,7 +151,7 @@ class Tagger:
         weights[is_filler[keywords.bags.ids]] = 0
         return weights
 
-    def copy(self) -> "Tagger":
+    def copy(self) -> Tagger:
         return deepcopy(self)
 
     def state(self) -> State:
@@ -183,7 +183,7 @@ def _in_commonest_forms(bags: Bags, synonyms: Mapping[str, str]) -> Bags:
     """Terms may then repeat. They keep their positions."""
     if synonyms.keys().isdisjoint(bags.terms):
         return bags
-    return bags._replace(terms=Terms(map(synonyms.get, bags.terms, bags.terms)))
+    return bags._replace(terms=Terms(map(synonyms.get, bags.terms, bags.terms, strict=True)))
 
 
 def _hashes(names: Sequence[str | None], *, lower: bool) -> Array:

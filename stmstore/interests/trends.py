@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from math import log
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import orjson
 
 from ..days import day_number, day_text
 from ..limits import CROWD
 from ..results import Results, Surge
-
-Key = TypeVar("Key", bound=Hashable)
 
 Seen = tuple[str, int | None, str, str | None]
 """A post's day, topic, keywords as JSON, and author."""
@@ -99,7 +97,7 @@ def _words(posts: Sequence[Seen], stretch: int | None) -> Iterator[str]:
     return (word for word, _ in dict.fromkeys(uses) if len(word) > 1)
 
 
-def _surging(
+def _surging[Key: Hashable](
     recent: Iterable[Key], before: Iterable[Key], ratio: float, config: TrendConfig
 ) -> list[tuple[Key, int, float, float]]:
     """(key, posts, expected posts, score), best first."""

@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     """(posts, dimensions) as int8, from the store's encoder. A post that has none has zeros."""
 
     @classmethod
-    def of(cls, words: Bags, users: Sequence[str | None] | None = None) -> "Batch":
+    def of(cls, words: Bags, users: Sequence[str | None] | None = None) -> Batch:
         """A batch of words alone, all from one day."""
         return cls(
             words=words,
@@ -53,7 +53,7 @@ class Batch(NamedTuple):
     def size(self) -> int:
         return self.words.posts
 
-    def take(self, positions: Array) -> "Batch":
+    def take(self, positions: Array) -> Batch:
         """The posts at these ascending positions."""
         if len(positions) == self.size:
             return self

@@ -42,7 +42,7 @@ class Points(NamedTuple):
     authors: Array
     """(posts,), or all NOBODY if a busy author is to count in full."""
 
-    def take(self, positions: Array) -> "Points":
+    def take(self, positions: Array) -> Points:
         return Points._make(column[positions] for column in self)
 
 

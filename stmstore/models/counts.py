@@ -133,7 +133,7 @@ class TopicCounts:
         """Whether the running counts were right. The recount replaces them, so hold the lock."""
         running = [table.copy() for table in self._tables()]
         self.recount()
-        return all(map(np.array_equal, running, self._tables()))
+        return all(map(np.array_equal, running, self._tables(), strict=True))
 
     def _tables(self) -> list[Array]:
         return [*self.arrays(), *(table for extra in self._extras for table in extra.tables())]

@@ -37,10 +37,10 @@ class Runs(NamedTuple):
         """Of each entry."""
         return np.arange(len(self.starts) - 1, dtype=np.int32).repeat(np.diff(self.starts))
 
-    def where(self, kept: Array) -> "Runs":
+    def where(self, kept: Array) -> Runs:
         return Runs(offsets(kept)[self.starts], self.column[kept], self.weight[kept])
 
-    def transposed(self, columns: int) -> "Runs":
+    def transposed(self, columns: int) -> Runs:
         starts = offsets(np.bincount(self.column, minlength=columns))
         turned = Runs(starts, np.empty_like(self.column), np.empty_like(self.weight))
         _transpose(self, starts.copy(), turned)

@@ -126,7 +126,7 @@ class Semantics:
             return None
 
         encodings = window.encodings_from(0)
-        mean_encoding = np.zeros(0, np.float32)
+        mean_encoding: Array = np.zeros(0, np.float32)
         if encodings is not None:
             mean_encoding = _unit_encodings(encodings[encodings.any(axis=1)]).mean(axis=0)
         owned = ownership(corpus)

@@ -26,7 +26,7 @@ class TopicSlots:
         self._ids_follow_slots = False
 
     @classmethod
-    def two_models(cls, topics: int) -> "TopicSlots":
+    def two_models(cls, topics: int) -> TopicSlots:
         """Words take the first `topics` slots and biterms the next, so that they never meet."""
         slots = cls(topics, spare=topics)
         slots.is_open[: 2 * topics] = 1

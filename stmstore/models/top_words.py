@@ -27,7 +27,7 @@ class TopWordsConfig(NamedTuple):
     """Beside 新年 and 心愿, the hashtag 新年心愿 tells a reader nothing."""
 
     @classmethod
-    def plain(cls) -> "TopWordsConfig":
+    def plain(cls) -> TopWordsConfig:
         """The likeliest words, as papers list them."""
         return cls(prefer_distinctive=False, character_weight=1.0, drop_compounds=False)
 

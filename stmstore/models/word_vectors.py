@@ -193,7 +193,7 @@ def _agreement(vectors: Array, corpus: Corpus, uses: Array, config: VectorConfig
         lengths_of(post_vectors),
         totals,
     )
-    mean = max(totals.sum() / len(corpus.words), 1e-3)
+    mean = max(float(totals.sum()) / len(corpus.words), 1e-3)
     prior_uses = config.agreement_prior_uses
     agreement = (totals / mean + prior_uses) / (uses + prior_uses)
     weights: Array = np.maximum(agreement, config.least_agreement).astype(np.float32)

@@ -17,7 +17,8 @@ def prepare(model: OnlineTopicModel, lock: ModelLock) -> Any:
     try:
         import pyLDAvis
     except ImportError:
-        raise MissingExtraError("to_pyldavis", "ldavis") from None
+        then = ", and then pip install --no-deps pyldavis"
+        raise MissingExtraError("to_pyldavis", "ldavis", then) from None
     with lock:
         slots = ((model.slots.ids > 0) & (model.counts.topic_count > 0)).nonzero()[0]
         slots = slots[model.slots.ids[slots].argsort()]

@@ -21,7 +21,7 @@ class Mark(NamedTuple):
     """Whether those bytes hold more rows than have been taken."""
 
     @classmethod
-    def at(cls, file: IO[bytes], end: int, records: int, before: "Mark") -> "Mark":
+    def at(cls, file: IO[bytes], end: int, records: int, before: Mark) -> Mark:
         start = 0 if before.checksum is None else before.end
         total = checksum(file, start, end, before.checksum or 0)
         return cls(end, records, fingerprint(file, end), total)
@@ -31,7 +31,7 @@ class Mark(NamedTuple):
             if fingerprint(file, self.end) != self.fingerprint:
                 return False
             return not thoroughly or self.checksum in (None, checksum(file, 0, self.end))
-        except (EOFError, zlib.error):
+        except EOFError, zlib.error:
             return False
 
 

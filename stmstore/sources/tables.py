@@ -95,7 +95,7 @@ class SqlSource:
             )
         return posts, {"ranges": _merged(ranges), "keyless": keyless}
 
-    def _inspect(self) -> "_TableReader":
+    def _inspect(self) -> _TableReader:
         url = self._engine.url
         is_sqlite = url.get_backend_name() == "sqlite"
         # SQLite would create the file.
@@ -140,7 +140,7 @@ class SqlSource:
         raise InputError(f"{self.name} needs one whole-number column to follow; name it with key=")
 
     def _audit(
-        self, connection: Connection, reader: "_TableReader", ranges: list[KeyRange]
+        self, connection: Connection, reader: _TableReader, ranges: list[KeyRange]
     ) -> set[int]:
         """The ranges whose rows have changed in number, and one more in turn."""
         started = monotonic()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import orjson
 from sqlalchemy import (
@@ -26,7 +26,7 @@ from ..errors import StorageError, StoreError
 
 FILE_NAME = "store.db"
 
-Query: TypeAlias = "Select[*tuple[Any, ...]]"
+type Query = "Select[*tuple[Any, ...]]"
 
 _BUSY_SECONDS = 30
 _WAL_LIMIT_BYTES = 32 << 20
@@ -100,9 +100,7 @@ class Transaction:
     def run_for_each(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> int:
         return self.connection.execute(statement, rows).rowcount if rows else 0
 
-    def stream(
-        self, statement: Executable, /, **parameters: Any
-    ) -> "CursorResult[*tuple[Any, ...]]":
+    def stream(self, statement: Executable, /, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
         """Use it in a `with` block, since an unfinished query holds the file."""
         return self.connection.execute(statement, parameters)
 

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
+# Marks that \w lacks: combining accents, and the vowel signs of Hebrew, Arabic, Indic and Thai.
+MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
 HASHTAG_EDGE = "\x03"
 """Stands for both #s of a Weibo hashtag in cleaned text."""
 

@@ -36,11 +36,11 @@ class Keywords(NamedTuple):
     """For each entry. Names, hashtags and foreign words count as nouns."""
 
     @classmethod
-    def of_words(cls, words: Bags) -> "Keywords":
+    def of_words(cls, words: Bags) -> Keywords:
         return cls(words, np.full(len(words.ids), WORD, np.int8), np.ones(len(words.ids), np.bool_))
 
     @classmethod
-    def join(cls, parts: Sequence["Keywords"]) -> "Keywords":
+    def join(cls, parts: Sequence[Keywords]) -> Keywords:
         return cls(
             Bags.join([part.bags for part in parts]),
             np.concatenate([part.kinds for part in parts]),
@@ -55,7 +55,7 @@ class Keywords(NamedTuple):
     def for_models(self) -> Bags:
         return self.bags.where(self.seen_by_models())
 
-    def where(self, kept: Array) -> "Keywords":
+    def where(self, kept: Array) -> Keywords:
         return Keywords(self.bags.where(kept), self.kinds[kept], self.is_noun[kept])
 
 

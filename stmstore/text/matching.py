@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from .cleaning import HAN, normalise
-from .tokens import MARKS
+from .cleaning import HAN, MARKS, normalise
 
 # Chinese, Thai, Japanese and Korean, in which a word may start anywhere.
 _UNSPACED = f"{HAN}\u0e00-\u0e7f\u3040-\u30ff\uac00-\ud7af"

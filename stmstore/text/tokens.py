@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from ..arrays.bags import Bags, Terms, number_terms
-from .cleaning import HAN
+from .cleaning import HAN, MARKS
 from .segmenters import Segmenter, load_segmenter
 
 END_OF_POST = "\x01"
@@ -15,8 +15,6 @@ _SET_ASIDE = "\x02"
 
 # Japanese has no spaces, but it writes grammar in hiragana, so that parts its other words.
 _LETTER = rf"[^\W_{HAN}\u3041-\u309f]"
-# Marks that \w lacks: combining accents, and the vowel signs of Hebrew, Arabic, Indic and Thai.
-MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"
 # The ends of C++, C# and F#.
 _SIGNS = r"\+\+|#(?<=[cf]#)(?<![a-z0-9#][cf]#)"
 _WORD = rf"{_LETTER}+(?:[{MARKS}]+{_LETTER}*|['_]{_LETTER}+|[-.]\d{_LETTER}*|{_SIGNS})*"

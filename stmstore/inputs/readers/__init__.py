@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from ...errors import InputError, SettingsError
 from ..file_names import SUFFIXES, suffix_of
@@ -18,8 +18,6 @@ from .containers import read_records, text_encoding
 from .files import bounded_lines, line_fault, open_text
 from .numbering import PostMaker
 from .records import RowReader
-
-Item = TypeVar("Item")
 
 _STANDARD_INPUT = "-"
 _HIDDEN = (".", "~$", "__MACOSX")
@@ -141,7 +139,7 @@ def _read_files(
             yield Rejection(str(file), str(error).removeprefix(str(file)).lstrip(": "))
 
 
-def _read_pipe(pipe: Path, read: Callable[[Path, str], Iterator[Item]]) -> Iterator[Item]:
+def _read_pipe[Item](pipe: Path, read: Callable[[Path, str], Iterator[Item]]) -> Iterator[Item]:
     """A pipe is copied to a file first, since telling its kind means reading parts of it twice."""
     standard = str(pipe) == _STANDARD_INPUT
     name = "standard input" if standard else str(pipe)

@@ -42,7 +42,7 @@ class Fault(str):
 
     raw: str
 
-    def __new__(cls, reason: str, raw: str = "") -> "Fault":
+    def __new__(cls, reason: str, raw: str = "") -> Fault:
         fault = super().__new__(cls, reason)
         fault.raw = raw
         return fault

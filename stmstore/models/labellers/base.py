@@ -34,7 +34,7 @@ class SlotMixtures(NamedTuple):
     """(posts, slots) with every slot's probability, or (posts, 0) if that was not asked for."""
 
     @classmethod
-    def blank(cls, posts: int, tokens: int, dense_slots: int) -> "SlotMixtures":
+    def blank(cls, posts: int, tokens: int, dense_slots: int) -> SlotMixtures:
         return cls(
             np.full((posts, TOPICS_PER_POST), -1, np.int32),
             np.zeros((posts, TOPICS_PER_POST), np.float32),

@@ -151,7 +151,7 @@ class WordVoteLabeller:
 
     def _priors(self, authors: Array, latest_posts: Array, usable: Array) -> _Priors:
         config, topic_count, posts = self.config, self._counts.topic_count, self._window.posts
-        shares = (topic_count / max(topic_count.sum(), 1)).astype(np.float32)
+        shares = (topic_count / max(int(topic_count.sum()), 1)).astype(np.float32)
         sizes = shares * np.float32(self._slots.topics) + np.float32(config.empty_topic)
         boost = np.sqrt(np.maximum(np.float32(config.small_topic) / sizes, 1))
         by_author = self._author_prior(authors, topic_count) if self._author_prior else _NO_TABLE

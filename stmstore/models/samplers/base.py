@@ -60,7 +60,7 @@ class Scratch(NamedTuple):
     """(1, slots): n_dk of the post in hand."""
 
     @classmethod
-    def of(cls, slots: int) -> "Scratch":
+    def of(cls, slots: int) -> Scratch:
         rows = aligned_zeros((6, slots), np.float32)
         return cls(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5:])
 
