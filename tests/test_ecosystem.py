@@ -52,12 +52,13 @@ def test_partial_fit_components_pickle_and_frames():
 
 
 def test_pyldavis_keeps_topic_ids(filled):
-    pyldavis = pytest.importorskip("pyLDAvis")
+    import pyLDAvis
+
     prepared = filled.to_pyldavis()
     words = {topic.id: topic.words for topic in filled.topics()}
     for number, topic in enumerate(prepared.topic_coordinates["topic_id"], 1):
         assert prepared.sorted_terms(topic=number)["Term"].iloc[0] in words[topic]
-    assert "ldavis" in pyldavis.prepared_data_to_html(prepared)
+    assert "ldavis" in pyLDAvis.prepared_data_to_html(prepared)
 
 
 def test_measures_on_cases_worked_by_hand():

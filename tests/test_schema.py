@@ -12,7 +12,7 @@ from helpers import column
 @pytest.mark.parametrize(("kind", "declared"), [("table", schema.tables), ("view", schema.views)])
 def test_the_declared_columns_are_the_migrated_ones(store, kind, declared):
     names = set(column(store, "SELECT name FROM sqlite_master WHERE type = ?", kind))
-    names = {name for name in names if not name.startswith(("alembic_", "sqlite_"))}
+    names -= {"alembic_version", "sqlite_sequence", "sqlite_stat1", "sqlite_stat4"}
     migrated = {name: store.sql(f"SELECT * FROM {name} LIMIT 0").columns for name in names}
     assert {name: list(columns) for name, columns in migrated.items()} == {
         table.name: [each.name for each in table.columns] for table in declared.tables.values()

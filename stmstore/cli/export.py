@@ -63,11 +63,8 @@ def write_parquet(path: Path, columns: Sequence[str], read: Any) -> None:
     try:
         with pyarrow.parquet.ParquetWriter(path, schema) as writer:
             for group in _groups(read()):
-                writer.write_table(
-                    pyarrow.table(
-                        list(map(pyarrow.array, group, types, strict=True)), schema=schema
-                    )
-                )
+                arrays = list(map(pyarrow.array, group, types, strict=True))
+                writer.write_table(pyarrow.table(arrays, schema=schema))
     except pyarrow.ArrowException as error:
         raise QueryError(
             f"a column mixes text and numbers, which Parquet cannot hold; CAST it ({error})"

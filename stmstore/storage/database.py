@@ -26,7 +26,7 @@ from ..errors import StorageError, StoreError
 
 FILE_NAME = "store.db"
 
-type Query = "Select[*tuple[Any, ...]]"
+type Query = Select[*tuple[Any, ...]]
 
 _BUSY_SECONDS = 30
 _WAL_LIMIT_BYTES = 32 << 20
